@@ -1,0 +1,81 @@
+"""Runs vision networks inside a game or graphics loop, on OpenGL compute shaders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tensel._errors import DeviceError, InputError, ModelError, TenselError, UnsupportedError
+from tensel._gl.context import create_context
+from tensel._runtime.readback import Readback
+from tensel._runtime.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tensel._model import Model, load
+    from tensel._runtime.worker import Worker
+    from tensel._scripting import ScriptHost
+    from tensel._textures import (
+        Region,
+        TextureTransform,
+        image_from_texture,
+        texture_from_image,
+        to_tensor,
+        to_texture,
+    )
+    from tensel._textures.camera import Camera
+    from tensel.functional._graph import FunctionalGraph
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Camera",
+    "DeviceError",
+    "FunctionalGraph",
+    "InputError",
+    "Model",
+    "ModelError",
+    "Readback",
+    "Region",
+    "ScriptHost",
+    "TenselError",
+    "Tensor",
+    "TextureTransform",
+    "UnsupportedError",
+    "Worker",
+    "create_context",
+    "image_from_texture",
+    "load",
+    "texture_from_image",
+    "to_tensor",
+    "to_texture",
+]
+
+# Imported at first use, so that a program pays only for the parts that it needs.
+_HOMES = {
+    "Camera": "_textures.camera",
+    "FunctionalGraph": "functional._graph",
+    "Model": "_model",
+    "Region": "_textures",
+    "ScriptHost": "_scripting",
+    "TextureTransform": "_textures",
+    "Worker": "_runtime.worker",
+    "image_from_texture": "_textures",
+    "load": "_model",
+    "texture_from_image": "_textures",
+    "to_tensor": "_textures",
+    "to_texture": "_textures",
+}
+_PUBLIC_MODULES = ("backend", "functional", "layout", "vision")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _PUBLIC_MODULES:
+            return import_module(f"tensel.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tensel' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"tensel.{_HOMES[name]}"), name)
+        return value

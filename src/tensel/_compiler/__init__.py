@@ -1,0 +1,1 @@
+"""Turns a graph and input shapes into a plan. Needs no GL context."""

@@ -1,0 +1,21 @@
+"""The exceptions that tensel raises."""
+
+
+class TenselError(Exception):
+    """Base of every error that tensel raises on purpose."""
+
+
+class ModelError(TenselError):
+    """A model file is missing, damaged or inconsistent."""
+
+
+class UnsupportedError(ModelError):
+    """A model uses operators, attributes or types that tensel cannot run."""
+
+
+class InputError(TenselError, ValueError):
+    """An argument, shape, type or call order is wrong."""
+
+
+class DeviceError(TenselError):
+    """There is no usable OpenGL, or the work is past a limit of the device."""

@@ -1,0 +1,143 @@
+"""The raw OpenGL calls that moderngl lacks, through ctypes on moderngl's own loader."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import moderngl
+
+ARRAY_BUFFER = 0x8892
+ARRAY_BUFFER_BINDING = 0x8894
+BUFFER_SIZE = 0x8764
+COPY_READ_BUFFER = 0x8F36
+COPY_WRITE_BUFFER = 0x8F37
+CURRENT_PROGRAM = 0x8B8D
+SHADER_STORAGE_BUFFER = 0x90D2
+SHADER_STORAGE_BUFFER_BINDING = 0x90D3
+SHADER_STORAGE_BUFFER_START = 0x90D4
+SHADER_STORAGE_BUFFER_SIZE = 0x90D5
+UNIFORM_BUFFER = 0x8A11
+UNIFORM_BUFFER_BINDING = 0x8A28
+UNIFORM_BUFFER_START = 0x8A29
+UNIFORM_BUFFER_SIZE = 0x8A2A
+ACTIVE_TEXTURE = 0x84E0
+TEXTURE0 = 0x84C0
+TEXTURE_BUFFER = 0x8C2A
+TEXTURE_BINDING_BUFFER = 0x8C2C
+R32UI = 0x8236
+RGBA32F = 0x8814
+RGBA16F = 0x881A
+RED_INTEGER = 0x8D94
+UNSIGNED_INT = 0x1405
+VENDOR = 0x1F00
+RENDERER = 0x1F01
+VERSION = 0x1F02
+STREAM_READ = 0x88E1
+DYNAMIC_COPY = 0x88EA
+
+TEXTURE_FETCH_BARRIER = 0x8
+BUFFER_UPDATE_BARRIER = 0x200
+SHADER_STORAGE_BARRIER = 0x2000
+ALL_BARRIERS = 0xFFFFFFFF
+
+_TYPES = {
+    "v": None,
+    "b": ctypes.c_ubyte,
+    "i": ctypes.c_int,
+    "u": ctypes.c_uint,
+    "f": ctypes.c_float,
+    "z": ctypes.c_ssize_t,
+    "q": ctypes.c_uint64,
+    "p": ctypes.c_void_p,
+    "s": ctypes.c_char_p,
+}
+
+# The result's type, then the arguments', in the letters of _TYPES.
+_SIGNATURES = {
+    "ActiveTexture": "v u",
+    "BindBuffer": "v uu",
+    "BindBufferBase": "v uuu",
+    "BindBufferRange": "v uuuzz",
+    "BindTexture": "v uu",
+    "BufferData": "v uzpu",
+    "BufferSubData": "v uzzp",
+    "ClearBufferSubData": "v uuzzuup",
+    "ClientWaitSync": "u puq",
+    "CopyBufferSubData": "v uuzzz",
+    "DeleteQueries": "v ip",
+    "DeleteSync": "v p",
+    "DeleteTextures": "v ip",
+    "FenceSync": "p uu",
+    "Finish": "v ",
+    "Flush": "v ",
+    "GenQueries": "v ip",
+    "GenTextures": "v ip",
+    "GetBufferParameteri64v": "v uup",
+    "GetBufferSubData": "v uzzp",
+    "GetInteger64i_v": "v uup",
+    "GetInteger64v": "v up",
+    "GetIntegeri_v": "v uup",
+    "GetIntegerv": "v up",
+    "GetQueryObjectui64v": "v uup",
+    "GetString": "s u",
+    "IsBuffer": "b u",
+    "IsProgram": "b u",
+    "IsQuery": "b u",
+    "IsSync": "b p",
+    "IsTexture": "b u",
+    "MemoryBarrier": "v u",
+    "QueryCounter": "v uu",
+    "TexBuffer": "v uuu",
+    "UseProgram": "v u",
+}
+
+_MAY_WAIT = {"ClientWaitSync", "Finish", "GetBufferSubData"}
+_RELEASES_GIL = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
+# A quick call keeps the GIL: giving it to a busy thread costs milliseconds. Only 32-bit Windows has a
+# calling convention that PYFUNCTYPE cannot make.
+_KEEPS_GIL = ctypes.PYFUNCTYPE if ctypes.sizeof(ctypes.c_void_p) == 8 else _RELEASES_GIL
+
+
+class GL:
+    """`gl.BindBuffer(...)` calls glBindBuffer in the context that this was made for."""
+
+    def __init__(self, ctx: moderngl.Context) -> None:
+        loader = ctx.mglo._context  # moderngl has no public way to its function loader
+        self._load = getattr(loader, "load_opengl_function", None) or loader.load
+        self._word = (ctypes.c_int * 4)()
+        self._long = (ctypes.c_int64 * 4)()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in _SIGNATURES:
+            raise AttributeError(name)
+        result, arguments = _SIGNATURES[name].split(" ")
+        kind = _RELEASES_GIL if name in _MAY_WAIT else _KEEPS_GIL
+        function = kind(_TYPES[result], *(_TYPES[letter] for letter in arguments))(self._load("gl" + name))
+        setattr(self, name, function)
+        return function
+
+    def integer(self, name: int) -> int:
+        self.GetIntegerv(name, self._word)
+        return self._word[0]
+
+    def integer64(self, name: int) -> int:
+        self.GetInteger64v(name, self._long)
+        return self._long[0]
+
+    def indexed(self, name: int, index: int) -> int:
+        self.GetInteger64i_v(name, index, self._long)
+        return self._long[0]
+
+    def buffer_size(self, target: int) -> int:
+        self.GetBufferParameteri64v(target, BUFFER_SIZE, self._long)
+        return self._long[0]
+
+    def generate(self, function: Callable[..., Any]) -> int:
+        """One new name from a glGen* function."""
+        function(1, self._word)
+        return self._word[0]
+
+    def delete(self, function: Callable[..., Any], name: int) -> None:
+        """Deletes one name with a glDelete* function."""
+        self._word[0] = name
+        function(1, self._word)

@@ -1,0 +1,35 @@
+"""Headless contexts."""
+
+import sys
+
+import moderngl
+
+from tensel._errors import DeviceError
+
+
+def remedy() -> str:
+    """What a user of this platform can do to get OpenGL 4.3."""
+    if sys.platform == "darwin":
+        return "macOS stops at OpenGL 4.1 and has no compute shaders; use Linux or Windows."
+    if sys.platform == "win32":
+        return "Install the current graphics driver from the maker of your GPU."
+    return (
+        "Install your GPU's driver, or Mesa (on Debian or Ubuntu: "
+        "sudo apt-get install libegl1 libgl1 libgl1-mesa-dri)."
+    )
+
+
+def create_context() -> moderngl.Context:
+    """A headless OpenGL 4.3 context, current on this thread.
+
+    An app that has a window passes its own context to tensel and does not call this.
+    """
+    # EGL needs no display; the platform's default is the way in where EGL is absent.
+    backends: list[dict] = [{"backend": "egl"}, {}] if sys.platform.startswith("linux") else [{}]
+    causes = []
+    for backend in backends:
+        try:
+            return moderngl.create_context(require=430, standalone=True, **backend)
+        except Exception as error:  # glcontext raises the bare class
+            causes.append(str(error).strip())
+    raise DeviceError(f"No OpenGL 4.3 context could be made ({'; '.join(causes)}). {remedy()}")

@@ -1,0 +1,1 @@
+"""Data that the other layers share: the model graph, values, expressions and primitives."""

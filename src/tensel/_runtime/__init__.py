@@ -1,0 +1,1 @@
+"""Tensors and workers: runs plans on a device."""
