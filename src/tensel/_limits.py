@@ -1,0 +1,17 @@
+"""Bounds on what a model may ask for, well above real models. docs/limits.md lists them for users."""
+
+# Protobuf cannot hold a message of 2 GiB, so no ONNX file is larger.
+MAX_FILE_BYTES = 2**31 - 1
+# All constants together: those in the file, in external data, and sparse ones once made dense.
+MAX_WEIGHT_BYTES = 2**32
+# Subgraphs and inlined functions count too.
+MAX_NODES = 200_000
+# Subgraphs within subgraphs, and functions that call functions.
+MAX_NESTING = 16
+MAX_RANK = 16
+# Shaders index with 32-bit signed integers.
+MAX_TENSOR_ELEMENTS = 2**31 - 1
+MAX_LOOP_TRIPS = 10_000
+# One constant computed on the host, and all of them in one walk over a graph.
+MAX_FOLDED_ELEMENTS = 2**26
+MAX_FOLDED_BYTES = 2**30
