@@ -1,0 +1,27 @@
+// Places a mesh; with SHADOW, flattens it onto the floor along the light.
+#include "demo/world.glsl"
+
+uniform mat4 model;
+in vec3 position;
+#ifndef SHADOW
+in vec3 normal;
+in vec2 uv;
+out vec3 world_position;
+out vec3 world_normal;
+out vec2 pattern;
+#endif
+
+const float NEAR = 0.2;
+
+void main() {
+    vec3 world = (model * vec4(position, 1.0)).xyz;
+#ifdef SHADOW
+    world -= light * world.y / light.y;
+#else
+    world_position = world;
+    world_normal = mat3(model) * normal;
+    pattern = uv;
+#endif
+    vec3 view = (world - eye) * axes;
+    gl_Position = vec4(view.xy * lens, -view.z - 2.0 * NEAR, -view.z);
+}

@@ -1,0 +1,1 @@
+"""The scene and the loop behind `tensel demo`."""
