@@ -1,12 +1,20 @@
+import os
+
 import pytest
 
 import tensel as ts
+from tests.shader_log import record_shaders
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--slow", action="store_true", help="also run tests that download models or take minutes"
     )
+
+
+def pytest_configure():
+    if folder := os.environ.get("TENSEL_RECORD_SHADERS"):
+        record_shaders(folder)
 
 
 def pytest_collection_modifyitems(config, items):

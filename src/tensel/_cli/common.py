@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -51,7 +52,11 @@ class Numbers(click.ParamType):
             numbers = tuple(map(self._kind, re.split(r"\s*[,xX\u00d7]\s*|\s+", value.strip("()[], "))))
         except ValueError:
             numbers = ()
-        if not numbers or len(numbers) != (self._count or len(numbers)):
+        if (
+            not numbers
+            or self._count not in (None, len(numbers))
+            or not all(abs(n) < math.inf for n in numbers)
+        ):
             self.fail(f"expected a value like {self._example}, got {value!r}.", param, ctx)
         if self._least is not None and min(numbers) < self._least:
             self.fail(f"each number must be at least {self._least}, got {value!r}.", param, ctx)

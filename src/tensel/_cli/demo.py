@@ -24,8 +24,8 @@ DEFAULT_PICTURE = Path("tensel-demo.png")
 def demo_command(headless: bool, frames: int | None, output: Path | None, size: tuple[int, int]) -> None:
     """Draw a 3D scene at half size and upscale it with the built-in network, beside bilinear.
 
-    Drag the divider with the mouse. Space pauses and Escape quits. With no display, the demo runs headless and
-    writes tensel-demo.png.
+    Drag the divider with the mouse. Space pauses and Escape quits. With no display, the demo runs headless
+    and writes tensel-demo.png.
     """
     with Window("tensel demo", size, headless=headless, frames=frames, output=output) as window:
         if window.is_headless:

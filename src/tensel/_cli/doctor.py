@@ -1,0 +1,98 @@
+"""`tensel doctor`."""
+
+import platform
+from importlib import metadata
+
+import click
+import moderngl
+import numpy as np
+
+import tensel as ts
+from tensel._cli.common import plain
+from tensel._gl.device import Device
+from tensel._resources import ASSETS
+from tensel._window import Window, has_display
+
+_PACKAGES = ("moderngl", "numpy", "onnx", "glfw", "huggingface_hub")
+
+
+@click.command("doctor")
+def doctor_command() -> None:
+    """Show the renderer and its limits, or what to install. Exits with 1 if tensel cannot run here."""
+    _row("tensel", ts.__version__)
+    _row("Python", f"{platform.python_version()} on {platform.platform()}")
+    _row("Packages", ", ".join(f"{name} {_version(name)}" for name in _PACKAGES))
+    _row("OpenCV", _opencv())
+    _row(
+        "onnxruntime",
+        _version("onnxruntime", 'only backend="cpu" and `tensel check` need it: pip install onnxruntime'),
+    )
+    ctx = ts.create_context()
+    try:
+        _describe(Device.of(ctx))
+        _row("Self-test", _self_test(ctx))
+    finally:
+        ctx.release()
+    _row("Window", _window())
+
+
+def _row(name: str, value: object) -> None:
+    click.echo(f"{name:<24}{plain(value)}")
+
+
+def _version(package: str, remedy: str = "install tensel again") -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return f"not installed ({remedy})"
+
+
+def _opencv() -> str:
+    try:
+        import cv2
+    except ImportError as error:
+        return f"does not load ({error}). On Debian or Ubuntu: sudo apt-get install libgl1 libglib2.0-0"
+    return cv2.__version__
+
+
+def _describe(device: Device) -> None:
+    limits = device.limits
+    _row("Renderer", f"{device.renderer}, by {device.vendor}")
+    if device.is_software:
+        _row("", "This renderer runs on the CPU. If the machine has a GPU, install its driver.")
+    _row("OpenGL", device.version)
+    _row("Storage block", f"{limits.block_bytes >> 20:,} MiB, {limits.storage_blocks} a shader")
+    _row("Texture buffer", f"{limits.texture_buffer_texels:,} texels")
+    _row("Uniform block", f"{limits.uniform_block_bytes >> 10:,} KiB")
+    _row("Shared memory", f"{limits.shared_bytes >> 10:,} KiB")
+    _row("Work groups", f"{limits.groups:,} a dispatch axis")
+    _row("Texture size", f"{limits.texture_size:,} pixels a side")
+
+
+def _self_test(ctx: moderngl.Context) -> str:
+    """Upscales a ramp of colour with the built-in network, which must give the same ramp in finer steps."""
+
+    def ramp(side: int) -> np.ndarray:
+        y, x = (np.indices((side, side), np.float32) + 0.5) / side
+        return np.stack([x, y, 1 - x])[None]
+
+    with ts.Worker(ts.load(ASSETS / "upscale_x2.onnx"), ctx) as worker:
+        (result,) = worker.run(ramp(32))
+    error = np.abs(result - ramp(64))[..., 8:-8, 8:-8].max()
+    if not error < 0.02:
+        raise ts.DeviceError(
+            f"This driver ran the built-in network wrongly (off by {error:.3g}). "
+            "Update it; if that does not help, report the lines above."
+        )
+    return "the built-in network ran correctly"
+
+
+def _window() -> str:
+    if not has_display():
+        return "no display: `tensel demo` and `tensel play` run headless"
+    try:
+        # Laptops with two GPUs may give a window another renderer than a headless context.
+        with Window("tensel doctor", (64, 64)) as window:
+            return f"opens on {window.ctx.info['GL_RENDERER']}"
+    except ts.DeviceError as error:
+        return str(error)
