@@ -1,0 +1,50 @@
+// Declares the accessors of one operand. Which path reads fastest is a choice for each device.
+
+vec4 from_halves(uvec2 bits) {
+    return vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y));
+}
+
+uvec2 to_halves(vec4 v) {
+    v = mix(clamp(v, -65504.0, 65504.0), v, isnan(v));
+    return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
+}
+
+#define BLOCK(name, slot, qualifier, stored) \
+    layout(std430, binding = slot) qualifier buffer name##_block { stored name##_data[]; };
+#define LOADER(name, type, decode) type name(int i) { return decode(name##_data[p_##name##_base + i]); }
+#define STORER(name, type, encode) void store_##name(int i, type v) { name##_data[p_##name##_base + i] = encode(v); }
+
+#define READ_AS(name, slot, type) BLOCK(name, slot, readonly, type) LOADER(name, type, type)
+#define READ_float(name, slot) READ_AS(name, slot, float)
+#define READ_int(name, slot) READ_AS(name, slot, int)
+#define READ_uint(name, slot) READ_AS(name, slot, uint)
+#define READ_vec4(name, slot) READ_AS(name, slot, vec4)
+#define READ_ivec4(name, slot) READ_AS(name, slot, ivec4)
+#define READ_uvec4(name, slot) READ_AS(name, slot, uvec4)
+#define READ_half4(name, slot) BLOCK(name, slot, readonly, uvec2) LOADER(name, vec4, from_halves)
+
+#define FETCH_AS(name, slot, sampler, type, decode, lanes) \
+    layout(binding = slot) uniform sampler name##_data; \
+    type name(int i) { return decode(texelFetch(name##_data, p_##name##_base + i).lanes); }
+#define FETCH_float(name, slot) FETCH_AS(name, slot, usamplerBuffer, float, uintBitsToFloat, x)
+#define FETCH_int(name, slot) FETCH_AS(name, slot, usamplerBuffer, int, int, x)
+#define FETCH_uint(name, slot) FETCH_AS(name, slot, usamplerBuffer, uint, uint, x)
+#define FETCH_vec4(name, slot) FETCH_AS(name, slot, samplerBuffer, vec4, vec4, xyzw)
+#define FETCH_ivec4(name, slot) FETCH_AS(name, slot, usamplerBuffer, ivec4, ivec4, xyzw)
+#define FETCH_uvec4(name, slot) FETCH_AS(name, slot, usamplerBuffer, uvec4, uvec4, xyzw)
+#define FETCH_half4(name, slot) FETCH_vec4(name, slot)
+
+#define WRITE_AS(name, slot, type) BLOCK(name, slot, writeonly, type) STORER(name, type, type)
+#define WRITE_float(name, slot) WRITE_AS(name, slot, float)
+#define WRITE_int(name, slot) WRITE_AS(name, slot, int)
+#define WRITE_uint(name, slot) WRITE_AS(name, slot, uint)
+#define WRITE_vec4(name, slot) WRITE_AS(name, slot, vec4)
+#define WRITE_ivec4(name, slot) WRITE_AS(name, slot, ivec4)
+#define WRITE_uvec4(name, slot) WRITE_AS(name, slot, uvec4)
+#define WRITE_half4(name, slot) BLOCK(name, slot, writeonly, uvec2) STORER(name, vec4, to_halves)
+
+#define UPDATE_AS(name, slot, type, decode, encode) \
+    BLOCK(name, slot, coherent, uint) LOADER(name, type, decode) STORER(name, type, encode)
+#define UPDATE_float(name, slot) UPDATE_AS(name, slot, float, uintBitsToFloat, floatBitsToUint)
+#define UPDATE_int(name, slot) UPDATE_AS(name, slot, int, int, uint)
+#define UPDATE_uint(name, slot) UPDATE_AS(name, slot, uint, uint, uint)

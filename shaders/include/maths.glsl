@@ -1,0 +1,35 @@
+// Scalar functions with the results that ONNX asks for where GLSL leaves them open.
+
+#define NAN uintBitsToFloat(0x7FC00000u)
+#define INFINITY uintBitsToFloat(0x7F800000u)
+
+// A NaN in either argument is the result.
+float maximum(float a, float b) { return a > b || isnan(a) ? a : b; }
+float minimum(float a, float b) { return a < b || isnan(a) ? a : b; }
+int maximum(int a, int b) { return max(a, b); }
+int minimum(int a, int b) { return min(a, b); }
+uint maximum(uint a, uint b) { return max(a, b); }
+uint minimum(uint a, uint b) { return min(a, b); }
+vec4 maximum(vec4 a, vec4 b) { return mix(mix(b, a, greaterThan(a, b)), a, isnan(a)); }
+vec4 minimum(vec4 a, vec4 b) { return mix(mix(b, a, lessThan(a, b)), a, isnan(a)); }
+
+uint divide_toward_zero(uint a, uint b) { return b == 0u ? 0u : a / b; }
+int divide_toward_zero(int a, int b) {
+    int magnitude = int(divide_toward_zero(uint(abs(a)), uint(abs(b))));
+    return (a ^ b) < 0 ? -magnitude : magnitude;
+}
+
+uint to_unsigned(float x) { return x < 0.0 ? uint(int(x)) : uint(x); }
+
+float safe_sqrt(float x) { return x < 0.0 ? NAN : sqrt(x); }
+float safe_log(float x) { return x > 0.0 ? log(x) : x == 0.0 ? -INFINITY : NAN; }
+
+// To the nearest float16, ties to even. packHalf2x16 may round either way.
+float round_to_half(float x) {
+    float size = abs(x);
+    uint bits = floatBitsToUint(size);
+    float normal = uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & 0xFFFFE000u);
+    float tiny = roundEven(size * 16777216.0) / 16777216.0;
+    float rounded = size < 6.103515625e-5 ? tiny : size >= 65520.0 ? INFINITY : normal;
+    return isnan(x) ? x : uintBitsToFloat(floatBitsToUint(rounded) | (floatBitsToUint(x) & 0x80000000u));
+}

@@ -1,0 +1,199 @@
+"""The concrete walk: graph nodes to steps, finding shapes and folding constants on the way."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensel import _ops
+from tensel._compiler.rename import renamed
+from tensel._errors import DeviceError, ModelError, TenselError, UnsupportedError
+from tensel._ir import dtypes
+from tensel._ir.graph import Graph, Node
+from tensel._ir.value import Shape, Step, Value
+from tensel._ops import functions, registry
+from tensel._ops.builder import Builder, Inline, NeedsHost, Trimmed
+
+MAX_LOWERED_NODES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is left to compute: `nodes`, each with its layer, over the named `values`."""
+
+    nodes: Sequence[tuple[Node, int]]
+    values: dict[str, Value]
+    inputs: list[Value]
+    outputs: list[str]
+    names_made: int = 0
+
+    @classmethod
+    def of(cls, graph: Graph, shapes: Sequence[Shape | None]) -> Work:
+        """A whole graph. An input whose shape is None is left unknown."""
+        inputs = {
+            port.name: Value(shape, port.dtype)
+            for port, shape in zip(graph.inputs, shapes, strict=True)
+            if shape is not None and port.dtype is not None
+        }
+        constants = {name: _constant(array) for name, array in graph.constants.items()}
+        nodes = [(node, layer) for layer, node in enumerate(graph.nodes)]
+        return cls(nodes, constants | inputs, list(inputs.values()), [port.name for port in graph.outputs])
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The plan stops here until the host has read its output number `asked`.
+
+    The outputs of the part before are the inputs of the part after.
+    """
+
+    rest: Work
+    asked: int
+
+    def resume(self, answer: np.ndarray) -> Work:
+        rest, known = self.rest, _constant(answer)
+        values = {name: known if v is rest.inputs[self.asked] else v for name, v in rest.values.items()}
+        return Work(rest.nodes, values, rest.inputs, rest.outputs, rest.names_made)
+
+
+@dataclass
+class Trace:
+    inputs: list[Value]
+    steps: list[Step]
+    outputs: list[Value]
+    cut: Cut | None = None
+
+
+def lower(work: Work) -> Trace:
+    """Lowers all of `work`, or as much as comes before the first size that depends on data."""
+    walk = _Walk(work)
+    while walk.pending:
+        try:
+            walk.lower_next()
+        except NeedsHost as need:
+            return walk.cut(need.value)
+    return Trace(work.inputs, walk.builder.steps, [walk.values[name] for name in work.outputs])
+
+
+def evaluate(graph: Graph) -> dict[str, Value]:
+    """Every value whose shape follows from the constants and the inputs of fixed shape."""
+    shapes = [
+        tuple(map(int, port.shape))  # type: ignore[arg-type]
+        if port.shape is not None and all(isinstance(size, int) for size in port.shape)
+        else None
+        for port in graph.inputs
+    ]
+    walk = _Walk(Work.of(graph, shapes))
+    while walk.pending:
+        node, _ = walk.pending[0]
+        if any(name not in walk.values for name in node.reads()):
+            walk.pending.popleft()
+            continue
+        try:
+            walk.lower_next()
+        except NeedsHost:
+            walk.pending.popleft()
+        except DeviceError as error:
+            raise ModelError(str(error)) from error
+    return walk.values
+
+
+def _constant(array: np.ndarray) -> Value:
+    return Value(array.shape, array.dtype, array)
+
+
+class _Walk:
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.pending = deque(work.nodes)
+        self.values = dict(work.values)
+        self.builder = Builder()
+        self._names_made = work.names_made
+        self._lowered = 0
+
+    def lower_next(self) -> None:
+        """Lowers the first pending node. If that raises NeedsHost, the node is still pending."""
+        node, layer = self.pending[0]
+        self._lowered += 1
+        if self._lowered > MAX_LOWERED_NODES:
+            raise ModelError(f"The model unrolls to over {MAX_LOWERED_NODES:,} operators. Shorten its loops.")
+        self.builder.node, self.builder.layer = node, layer
+        result = self._call(node)
+        self.pending.popleft()
+        if isinstance(result, Inline):
+            self._inline(node, layer, result)
+            return
+        results = list(result) if isinstance(result, list | tuple) else [result]
+        if any(node.outputs[len(results) :]):
+            raise UnsupportedError(
+                f"{node.describe()} has {len(node.outputs)} outputs; it can give {len(results)}."
+            )
+        for name, value in zip(node.outputs, results, strict=False):
+            if name and isinstance(value, Trimmed):
+                inputs = [self._name(value.value), self._name(value.count)]
+                trim = Node("Trim", inputs, [name], 1, {"axis": value.axis}, domain=registry.INTERNAL_DOMAIN)
+                self.pending.appendleft((trim, layer))
+            elif name:
+                if value.const is None and value.dtype not in dtypes.SUPPORTED:
+                    raise UnsupportedError(
+                        f"{node.describe()} gives {value.dtype}, which the GPU cannot hold."
+                    )
+                self.values[name] = value
+
+    def _call(self, node: Node) -> object:
+        if reason := _ops.refusal(node):
+            raise UnsupportedError(f"{node.describe()}: {reason}.")
+        try:
+            inputs = [self.values[name] if name else None for name in node.inputs]
+            while inputs and inputs[-1] is None:
+                inputs.pop()
+            lowering = registry.find(node)
+            if lowering is None:
+                return functions.expand(node, inputs)
+            return lowering.function(self.builder, *inputs, **node.attributes)
+        except DeviceError as error:
+            raise DeviceError(f"{node.describe()}: {error}") from error
+        except TenselError:
+            raise
+        # A damaged file can hand a lowering any mix of ranks, types and missing inputs.
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
+            shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name in self.values)
+            raise ModelError(f"{node.describe()} cannot take inputs of shape {shapes}: {error}.") from error
+
+    def _fresh_name(self) -> str:
+        self._names_made += 1
+        return f"\0{self._names_made}"
+
+    def _name(self, value: Value) -> str:
+        name = self._fresh_name()
+        self.values[name] = value
+        return name
+
+    def _inline(self, node: Node, layer: int, inline: Inline) -> None:
+        graph = inline.graph
+        names = {name: self._fresh_name() for inner in graph.nodes for name in inner.outputs if name}
+        names.update((name, self._name(_constant(array))) for name, array in graph.constants.items())
+        names.update((port.name, "") for port in graph.inputs)
+        for port, value in zip(graph.inputs, inline.arguments, strict=False):
+            if value is not None:
+                names[port.name] = self._name(value)
+        nodes = [renamed(inner, names) for inner in graph.nodes]
+        if any(node.outputs[len(graph.outputs) :]):
+            raise ModelError(
+                f"{node.describe()} has {len(node.outputs)} outputs and its body {len(graph.outputs)}."
+            )
+        for port, name in zip(graph.outputs, node.outputs, strict=False):
+            if name:
+                nodes.append(Node("Identity", [names.get(port.name, port.name)], [name], 1))
+        self.pending.extendleft((inner, layer) for inner in reversed(nodes))
+
+    def cut(self, asked: Value) -> Trace:
+        used = [name for node, _ in self.pending for name in node.reads()] + self.work.outputs
+        live = {name: self.values[name] for name in used if name in self.values}
+        carried = list(dict.fromkeys(value for value in live.values() if value.const is None))
+        assert asked in carried, "only a node's own inputs can be read by the host"
+        rest = Work(list(self.pending), live, carried, self.work.outputs, self._names_made)
+        return Trace(self.work.inputs, self.builder.steps, carried, Cut(rest, carried.index(asked)))

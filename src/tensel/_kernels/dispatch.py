@@ -1,0 +1,217 @@
+"""What kernels are written with."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from tensel import _glsl
+from tensel._errors import DeviceError, UnsupportedError
+from tensel._ir import dtypes
+from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div
+from tensel._kernels.parameters import Parameter, pack
+
+P = TypeVar("P", bound=Primitive)
+
+# Mesa 22 silently stops all loops of a shader run once their trips, plus one an entry, reach 65,535.
+MAX_LOOP_TRIPS = 60_000
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a plan is made for. The defaults suit any GPU with OpenGL 4.3."""
+
+    software: bool = False  # a CPU rasteriser: wide blocks, no shared memory
+    texture_reads: bool = False  # read through buffer textures, not storage buffers
+    buffer_bytes: int = 1 << 24
+    half: bool = False  # packed values are stored as float16
+    optimise: bool = True
+
+    def nbytes(self, value: Value) -> int:
+        """Whole vec4s, so that any value can be read four elements at a time."""
+        if value.packed:
+            return math.prod(value.stored_shape) * (8 if self.half else 16)
+        return 16 * ceil_div(value.size, 4)
+
+    def encode(self, value: Value) -> np.ndarray:
+        """A constant's bytes on the GPU."""
+        assert value.const is not None
+        if value.dtype not in dtypes.SUPPORTED:
+            raise UnsupportedError(f"The GPU cannot hold {value.dtype}. Export the model with float32 there.")
+        array = dtypes.to_storage(value.const)
+        if not value.packed:
+            return np.pad(array.reshape(-1), (0, -array.size % 4)) if array.size % 4 else array.reshape(-1)
+        n, slices, h, w = value.stored_shape
+        lanes = np.zeros((n, 4 * slices, h, w), np.float16 if self.half else np.float32)
+        lanes[:, : value.shape[1]] = np.clip(array, -65504, 65504) if self.half else array
+        return np.ascontiguousarray(lanes.reshape(n, slices, 4, h, w).transpose(0, 1, 3, 4, 2)).reshape(-1)
+
+
+Element = Literal["float", "int", "uint", "vec4", "ivec4", "uvec4", "half4"]
+ELEMENT_BYTES = {"float": 4, "int": 4, "uint": 4, "vec4": 16, "ivec4": 16, "uvec4": 16, "half4": 8}
+
+
+@dataclass(frozen=True)
+class Fours:
+    """A row-major value, accessed four elements at a time. The last four may run past its end."""
+
+    value: Value
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value bound at `slot`: a texture unit or a storage block, over the whole buffer that holds it.
+
+    Word `base` of the parameters is to hold where the value starts, counted in `element`s.
+    """
+
+    value: Value
+    element: Element
+    is_written: bool
+    is_texture: bool
+    slot: int
+    base: int
+
+
+@dataclass
+class Dispatch:
+    """`groups` independent work groups. Any range of them can run alone: word 0 is its first group."""
+
+    kernel: str
+    source: str
+    groups: int
+    work: float  # a rough count of operations in one group; a load or store counts as 16
+    operands: list[Operand]
+    words: list[int]
+    layer: int
+
+
+@dataclass
+class Code:
+    """Generated GLSL with what it reads, for `Emitter.dispatch(code=...)`. The shader includes "code"."""
+
+    text: str = ""
+    reads: dict[str, Value | Fours] = field(default_factory=dict)
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    work: float = 0
+
+
+class Emitter:
+    """Collects the dispatches of a plan."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.layer = 0
+        self.dispatches: list[Dispatch] = []
+        self._parents: dict[Value, tuple[Value, int]] = {}
+        self._sources: dict[tuple, str] = {}
+
+    def scratch(self, shape: Shape, dtype: np.dtype = dtypes.FLOAT32, packed: bool = False) -> Value:
+        """Memory for the time between the first and the last dispatch that use it."""
+        return Value(shape, dtype, packed=packed)
+
+    def constant(self, array: np.ndarray) -> Value:
+        return Value(array.shape, array.dtype, array)
+
+    def alias(self, value: Value, parent: Value, offset: int = 0) -> None:
+        """Makes `value` the part of `parent` from byte `offset`, a multiple of 16, on."""
+        self._parents[value] = (parent, offset)
+
+    def home(self, value: Value) -> tuple[Value, int]:
+        """The value that owns the memory of `value`, and its offset in that."""
+        offset = 0
+        while value in self._parents:
+            value, step = self._parents[value]
+            offset += step
+        return value, offset
+
+    def element(self, access: Value | Fours) -> Element:
+        value = access.value if isinstance(access, Fours) else access
+        if value.packed:
+            return "half4" if self.target.half else "vec4"
+        scalar = dtypes.glsl_type(value.dtype)
+        vectors: dict[str, Any] = {"float": "vec4", "int": "ivec4", "uint": "uvec4"}
+        return vectors[scalar] if isinstance(access, Fours) else scalar  # type: ignore[return-value]
+
+    def dispatch(
+        self,
+        shader: str,
+        threads: int,
+        *,
+        reads: Mapping[str, Value | Fours] | None = None,
+        writes: Mapping[str, Value | Fours] | None = None,
+        updates: Mapping[str, Value] | None = None,
+        parameters: Mapping[str, Parameter] | None = None,
+        defines: _glsl.Defines | None = None,
+        code: Code | None = None,
+        group_size: int = 64,
+        work: float = 0,
+        loop_trips: int = 0,
+    ) -> None:
+        """Runs shaders/`shader`.comp on `threads` threads. See shaders/include/kernel.glsl for its side.
+
+        `defines` make another program, so they hold structure only; extents are `parameters`.
+        `work` is one thread's operations beside one access to each operand; `loop_trips` bounds the trips
+        of all its loops together.
+        """
+        if loop_trips > MAX_LOOP_TRIPS:
+            raise DeviceError(
+                f"Layer {self.layer} ({shader}) would loop {loop_trips:,} times in one thread, and the limit is "
+                f"{MAX_LOOP_TRIPS:,}. Use a smaller input or window."
+            )
+        if threads == 0:
+            return
+        code = code or Code()
+        accesses = [
+            (mode, name, access)
+            for mode, group in (
+                ("WRITE", writes),
+                ("UPDATE", updates),
+                ("READ", {**(reads or {}), **code.reads}),
+            )
+            for name, access in (group or {}).items()
+        ]
+        bases = {f"{name}_base": 0 for _, name, _ in accesses}
+        words, positions, lines = pack(
+            {"first": 0, "threads": threads, **bases, **(parameters or {}), **code.parameters}
+        )
+        operands: list[Operand] = []
+        for mode, name, access in accesses:
+            is_texture = mode == "READ" and self.target.texture_reads
+            slot = sum(operand.is_texture == is_texture for operand in operands)
+            value = access.value if isinstance(access, Fours) else access
+            element = self.element(access)
+            operands.append(
+                Operand(value, element, mode != "READ", is_texture, slot, positions[f"{name}_base"])
+            )
+            lines.append(f"#define {name}_type {'vec4' if element == 'half4' else element}")
+            lines.append(f"{'FETCH' if is_texture else mode}_{element}({name}, {slot})")
+        all_defines = {"GROUP_SIZE": group_size, **(defines or {})}
+        key = (shader, tuple(all_defines.items()), "\n".join(lines), code.text)
+        if key not in self._sources:
+            generated = {"operands": key[2], "code": code.text}
+            self._sources[key] = _glsl.assemble(f"{shader}.comp", all_defines, generated)
+        total = group_size * (work + code.work + 16 * len(operands))
+        groups = ceil_div(threads, group_size)
+        self.dispatches.append(
+            Dispatch(shader, self._sources[key], groups, total, operands, words, self.layer)
+        )
+
+
+KERNELS: dict[type[Primitive], Callable[[Emitter, Any, Step], None]] = {}
+
+
+def kernel(
+    primitive: type[P],
+) -> Callable[[Callable[[Emitter, P, Step], None]], Callable[[Emitter, P, Step], None]]:
+    """Registers the function that turns steps of this primitive into dispatches."""
+
+    def register(function: Callable[[Emitter, P, Step], None]) -> Callable[[Emitter, P, Step], None]:
+        KERNELS[primitive] = function
+        return function
+
+    return register

@@ -1,0 +1,127 @@
+"""Copies, concatenation, padding and picking by index."""
+
+import math
+from typing import get_args
+
+from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Take
+from tensel._ir.value import Step, Value, strides_of
+from tensel._kernels.dispatch import Emitter, kernel
+from tensel._kernels.expressions import stored_number
+from tensel._kernels.map import COMMON_RANK, merge_axes
+from tensel._kernels.parameters import Divisor, Parameter, divisors
+
+
+def _is_row_major(k: Emitter, value: Value) -> bool:
+    """Packing changes nothing for whole slices of a single pixel."""
+    return not value.packed or (not k.target.half and value.shape[1] % 4 == 0 and value.shape[2:] == (1, 1))
+
+
+def _offset_if_part(k: Emitter, primitive: Copy, x: Value, y: Value) -> int | None:
+    """Where the bytes of `y` already stand within those of `x`, if they do."""
+    views = primitive.views
+    if x.const is not None or len(views) > 1 or (views and views[0].strides != (1,)):
+        return None
+    start = views[0].offset if views else 0
+    if _is_row_major(k, x) and _is_row_major(k, y):
+        return 4 * start if start % 4 == 0 else None
+    if not (x.packed and y.packed):
+        return None
+    pixels = math.prod(x.shape[2:])
+    if pixels != math.prod(y.shape[2:]) or start % (4 * pixels):
+        return None
+    whole_slices = x.shape[1] % 4 == y.shape[1] % 4 == 0
+    to_the_end = x.shape[0] == y.shape[0] == 1 and (y.shape[1] % 4 == 0 or start + y.size == x.size)
+    return start * (2 if k.target.half else 4) if whole_slices or to_the_end else None
+
+
+@kernel(Copy)
+def copy(k: Emitter, primitive: Copy, step: Step) -> None:
+    (x,), y = step.inputs, step.output
+    offset = _offset_if_part(k, primitive, x, y)
+    if offset is not None:
+        k.alias(y, x, offset)
+        return
+    parameters: dict[str, Parameter] = {}
+    defines = {"VIEWS": len(primitive.views), "X_PACKED": x.packed, "Y_PACKED": y.packed}
+    for number, view in enumerate(primitive.views):
+        sizes, (strides,) = merge_axes(view.shape, [view.strides])
+        defines[f"RANK{number}"] = len(sizes)
+        parameters.update(
+            {f"size{number}": divisors(sizes), f"stride{number}": strides, f"offset{number}": view.offset}
+        )
+    for name, value in (("x", x), ("y", y)):
+        if value.packed:
+            _, slices, height, width = value.stored_shape
+            sizes = {"pixels": height * width, "slices": slices, "channels": value.shape[1]}
+            parameters.update({f"{name}_{key}": Divisor(size) for key, size in sizes.items()})
+    work = (4 if y.packed else 1) * (16 + 8 * len(primitive.views))
+    threads = math.prod(y.stored_shape)
+    k.dispatch(
+        "copy", threads, reads={"x": x}, writes={"y": y}, parameters=parameters, defines=defines, work=work
+    )
+
+
+@kernel(Concat)
+def concat(k: Emitter, primitive: Concat, step: Step) -> None:
+    y = step.output
+    rows = math.prod(y.stored_shape[: primitive.axis])
+    row = math.prod(y.stored_shape[primitive.axis :])
+    unit = k.target.nbytes(y) // row if y.packed else 4
+    start = 0
+    for part in step.inputs:
+        length = math.prod(part.stored_shape[primitive.axis :])
+        owner, _ = k.home(part)
+        size = length * unit
+        is_movable = part.const is None and owner is not y and k.target.nbytes(owner) == size
+        if rows == 1 and is_movable and (start * unit) % 16 == size % 16 == 0:
+            k.alias(owner, y, start * unit)  # its maker writes it in place
+        else:
+            parameters = {"length": Divisor(length), "row": row, "start": start}
+            k.dispatch("concat", rows * length, reads={"x": part}, writes={"y": y}, parameters=parameters)  # type: ignore[arg-type]
+        start += length
+
+
+@kernel(Pad)
+def pad(k: Emitter, primitive: Pad, step: Step) -> None:
+    (x,), y = step.inputs, step.output
+    before = list(primitive.before)
+    if x.packed:
+        before[1] //= 4
+    ones = (1,) * max(COMMON_RANK - x.rank, 0)
+    inner, outer = ones + x.stored_shape, ones + y.stored_shape
+    periods = [max(2 * size - 2, 1) if primitive.mode == "reflect" else size for size in inner]
+    before = [0] * len(ones) + before
+    k.dispatch(
+        "pad",
+        math.prod(outer),
+        reads={"x": x},
+        writes={"y": y},
+        parameters={
+            "size": divisors(outer),
+            "inner": inner,
+            "stride": strides_of(inner),
+            "before": before,
+            "period": divisors(periods),
+            "phase": [-amount % period for amount, period in zip(before, periods, strict=True)],
+            "fill": stored_number(primitive.fill, x.dtype),
+        },
+        defines={"RANK": len(outer), **{mode.upper(): mode == primitive.mode for mode in get_args(PadMode)}},
+        work=32,
+    )
+
+
+@kernel(Take)
+def take(k: Emitter, primitive: Take, step: Step) -> None:
+    x, indices = step.inputs
+    k.dispatch(
+        "take",
+        step.output.size,
+        reads={"x": x, "indices": indices},
+        writes={"y": step.output},
+        parameters={
+            "inner": Divisor(math.prod(x.shape[primitive.axis + 1 :])),
+            "count": Divisor(indices.size),
+            "length": x.shape[primitive.axis],
+        },
+        defines={"UNSIGNED": indices.dtype.kind == "u"},
+    )
