@@ -35,7 +35,18 @@ VERSION = 0x1F02
 STREAM_READ = 0x88E1
 DYNAMIC_COPY = 0x88EA
 
+TEXTURE_2D = 0x0DE1
+TEXTURE_2D_MULTISAMPLE = 0x9100
+READ_FRAMEBUFFER = 0x8CA8
+DRAW_FRAMEBUFFER = 0x8CA9
+COLOR_ATTACHMENT0 = 0x8CE0
+DEPTH_ATTACHMENT = 0x8D00
+TRIANGLES = 0x4
+TRIANGLE_STRIP = 0x5
+
 TEXTURE_FETCH_BARRIER = 0x8
+TEXTURE_UPDATE_BARRIER = 0x100
+FRAMEBUFFER_BARRIER = 0x400
 BUFFER_UPDATE_BARRIER = 0x200
 SHADER_STORAGE_BARRIER = 0x2000
 ALL_BARRIERS = 0xFFFFFFFF
@@ -58,40 +69,77 @@ _SIGNATURES = {
     "BindBuffer": "v uu",
     "BindBufferBase": "v uuu",
     "BindBufferRange": "v uuuzz",
+    "BindFramebuffer": "v uu",
+    "BindSampler": "v uu",
     "BindTexture": "v uu",
+    "BindVertexArray": "v u",
+    "BlendEquationSeparatei": "v uuu",
+    "BlendFuncSeparatei": "v uuuuu",
+    "BlitFramebuffer": "v iiiiiiiiuu",
     "BufferData": "v uzpu",
     "BufferSubData": "v uzzp",
+    "CheckFramebufferStatus": "u u",
     "ClearBufferSubData": "v uuzzuup",
     "ClientWaitSync": "u puq",
+    "ClipControl": "v uu",
+    "ColorMaski": "v ubbbb",
     "CopyBufferSubData": "v uuzzz",
     "DeleteQueries": "v ip",
     "DeleteSync": "v p",
     "DeleteTextures": "v ip",
+    "Disable": "v u",
+    "Disablei": "v uu",
+    "DispatchCompute": "v uuu",
+    "DrawArrays": "v uii",
+    "DrawArraysInstanced": "v uiii",
+    "DrawBuffer": "v u",
+    "Enable": "v u",
+    "Enablei": "v uu",
     "FenceSync": "p uu",
     "Finish": "v ",
     "Flush": "v ",
+    "FramebufferTexture": "v uuui",
+    "GenFramebuffers": "v ip",
     "GenQueries": "v ip",
+    "GenSamplers": "v ip",
     "GenTextures": "v ip",
+    "GenVertexArrays": "v ip",
     "GetBufferParameteri64v": "v uup",
     "GetBufferSubData": "v uzzp",
+    "GetFloati_v": "v uup",
+    "GetFramebufferAttachmentParameteriv": "v uuup",
     "GetInteger64i_v": "v uup",
     "GetInteger64v": "v up",
     "GetIntegeri_v": "v uup",
     "GetIntegerv": "v up",
     "GetQueryObjectui64v": "v uup",
     "GetString": "s u",
+    "GetTexImage": "v uiuup",
+    "GetTexLevelParameteriv": "v uiup",
+    "GetTexParameteriv": "v uup",
     "IsBuffer": "b u",
+    "IsEnabled": "b u",
+    "IsEnabledi": "b uu",
     "IsProgram": "b u",
     "IsQuery": "b u",
     "IsSync": "b p",
     "IsTexture": "b u",
     "MemoryBarrier": "v u",
+    "PixelStorei": "v ui",
+    "PolygonMode": "v uu",
     "QueryCounter": "v uu",
+    "ReadBuffer": "v u",
+    "SamplerParameteri": "v uui",
     "TexBuffer": "v uuu",
+    "TexImage2D": "v uiiiiiuup",
+    "TexParameteri": "v uui",
+    "TexSubImage2D": "v uiiiiiuup",
+    "Uniform4iv": "v iip",
     "UseProgram": "v u",
+    "ViewportIndexedf": "v uffff",
 }
 
-_MAY_WAIT = {"ClientWaitSync", "Finish", "GetBufferSubData"}
+_MAY_WAIT = {"ClientWaitSync", "Finish", "GetBufferSubData", "GetTexImage"}
 _RELEASES_GIL = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
 # A quick call keeps the GIL: giving it to a busy thread costs milliseconds. Only 32-bit Windows has a
 # calling convention that PYFUNCTYPE cannot make.
@@ -119,6 +167,11 @@ class GL:
     def integer(self, name: int) -> int:
         self.GetIntegerv(name, self._word)
         return self._word[0]
+
+    def ask(self, function: Callable[..., Any], *arguments: int) -> list[int]:
+        """The answer of a glGet*iv function: four integers, of which most queries set only the first."""
+        function(*arguments, self._word)
+        return self._word[:]
 
     def integer64(self, name: int) -> int:
         self.GetInteger64v(name, self._long)

@@ -33,10 +33,7 @@ class Programs:
             try:
                 shader = self._device.ctx.compute_shader(source)
             except moderngl.Error as error:
-                raise DeviceError(
-                    f"{self._device.renderer} could not compile tensel's {label} shader. Update the graphics "
-                    f"driver; if that does not help, report this with the output of `tensel doctor`.\n{error}"
-                ) from error
+                raise compile_error(self._device, label, error) from error
             program = self._by_source[source] = Program(source, shader)
         program.users += 1
         return program
@@ -46,3 +43,10 @@ class Programs:
         if program.users == 0:
             del self._by_source[program.source]
             program.shader.release()
+
+
+def compile_error(device: Device, label: str, error: moderngl.Error) -> DeviceError:
+    return DeviceError(
+        f"{device.renderer} could not compile tensel's {label} shader. Update the graphics "
+        f"driver; if that does not help, report this with the output of `tensel doctor`.\n{error}"
+    )

@@ -1,0 +1,79 @@
+// Resampling and channel arithmetic for both directions. _textures/uniforms.py packs `words`.
+//
+// Every filter is the mean of the source over a box around the destination pixel's centre: one texel wide
+// for "linear", as wide as that pixel for "area", and moved onto a whole texel for "nearest".
+
+layout(location = 0) uniform ivec4 words[WORDS];
+
+#define FLOATS(index) intBitsToFloat(words[index])
+
+// The box's low corner is an affine function of the pixel. The coarse part has so few bits that it is exact,
+// which keeps the weights accurate in large pictures.
+#define COARSE_MATRIX mat2(FLOATS(0))
+#define FINE_MATRIX mat2(FLOATS(1))
+#define COARSE_OFFSET FLOATS(2).xy
+#define FINE_OFFSET FLOATS(2).zw
+#define BOX FLOATS(3).xy
+#define BLENDS FLOATS(3).z
+#define BOX_WEIGHT FLOATS(3).w
+#define TAPS words[4].xy
+#define TAP_STEP words[4].zw
+#define FIRST_TEXEL words[5].xy
+#define LAST_TEXEL words[5].zw
+// words[6] is the part of the destination that has a source; each direction has its own form of it.
+
+// Destination channel i is channel PICK[i] of the source, times SCALE, plus BIAS.
+#define PICK words[7]
+#define SCALE FLOATS(8)
+#define BIAS FLOATS(9)
+#define CONSTANT FLOATS(10)
+#define IS_GAMMA bvec4(words[11])
+
+// Where the tensor's channels and pixels are in its buffer.
+#define CHANNEL_OFFSETS words[12]
+#define STRIDES words[13].xy
+#define PICTURE_HEIGHT words[13].z
+#define ELEMENT_TYPE words[13].w
+const int FLOAT_ELEMENTS = 0;
+const int SIGNED_ELEMENTS = 1;
+
+vec4 fetch(ivec2 texel);
+
+// The texel that the box begins in, and how far into it.
+void locate(ivec2 pixel, out vec2 first, out vec2 fraction) {
+    precise vec2 coarse = COARSE_MATRIX * vec2(pixel) + COARSE_OFFSET;
+    precise vec2 rest = (coarse - floor(coarse)) + (FINE_MATRIX * vec2(pixel) + FINE_OFFSET);
+    first = floor(coarse) + floor(rest);
+    fraction = rest - floor(rest);
+}
+
+vec4 resample(vec2 first, vec2 fraction) {
+    fraction *= BLENDS;
+    ivec2 corner = ivec2(clamp(first, -1e6, 1e6)) * TAP_STEP + TAP_STEP / 2;
+    vec4 sum = vec4(0.0);
+    ivec2 tap = ivec2(0);
+    // One loop for both axes, tested at its end: llvmpipe pays for every entry and every test.
+    do {
+        vec2 overlap = min(fraction + BOX, vec2(tap + 1)) - max(fraction, vec2(tap));
+        vec4 value = fetch(clamp(corner + tap * TAP_STEP, FIRST_TEXEL, LAST_TEXEL));
+        // An infinite texel outside the box must not turn the sum into NaN.
+        sum += mix(vec4(0.0), value * (overlap.x * overlap.y), bvec4(min(overlap.x, overlap.y) > 0.0));
+        tap = tap.x + 1 < TAPS.x ? ivec2(tap.x + 1, tap.y) : ivec2(0, tap.y + 1);
+    } while (tap.y < TAPS.y);
+    return sum * BOX_WEIGHT;
+}
+
+vec4 pick(vec4 source) {
+    ivec4 index = PICK & 3;
+    return vec4(source[index.x], source[index.y], source[index.z], source[index.w]);
+}
+
+vec4 encode_srgb(vec4 light) {
+    vec4 curve = 1.055 * pow(max(light, 0.0031308), vec4(1.0 / 2.4)) - 0.055;
+    return mix(light * 12.92, curve, greaterThan(light, vec4(0.0031308)));
+}
+
+vec4 decode_srgb(vec4 coded) {
+    vec4 curve = pow((max(coded, 0.04045) + 0.055) / 1.055, vec4(2.4));
+    return mix(coded / 12.92, curve, greaterThan(coded, vec4(0.04045)));
+}

@@ -1,0 +1,43 @@
+// One invocation for each pixel of the tensor. Defines: CHANNELS (written by each), SRGB_TEXTURE.
+#include "textures/resample.glsl"
+
+#define CONTENT words[6]
+#define IS_DECODED bvec4(words[14])
+#define INTEGER_RANGE FLOATS(15).xy
+#define BAND words[16]
+
+layout(local_size_x = GROUP_WIDTH, local_size_y = GROUP_HEIGHT) in;
+layout(binding = 0) uniform sampler2D picture;
+layout(std430, binding = 0) writeonly buffer Tensor { uint elements[]; };
+
+vec4 fetch(ivec2 texel) {
+    vec4 color = texelFetch(picture, ivec2(texel.x, PICTURE_HEIGHT - 1 - texel.y), 0);
+#if SRGB_TEXTURE
+    // The fetch has decoded the colours, approximately; rounding brings back the stored bytes.
+    color = mix(color, roundEven(encode_srgb(color) * 255.0) / 255.0, IS_DECODED);
+#endif
+    return color;
+}
+
+uvec4 to_elements(vec4 values) {
+    vec4 whole = mix(clamp(roundEven(values), INTEGER_RANGE.x, INTEGER_RANGE.y), vec4(0.0), isnan(values));
+    return ELEMENT_TYPE == FLOAT_ELEMENTS ? floatBitsToUint(values)
+        : ELEMENT_TYPE == SIGNED_ELEMENTS ? uvec4(ivec4(whole))
+        : uvec4(whole);
+}
+
+void main() {
+    ivec2 local = ivec2(gl_GlobalInvocationID.xy);
+    ivec2 pixel = BAND.xy + local;
+    if (any(greaterThanEqual(pixel, BAND.zw))) return;
+
+    vec2 first, fraction;
+    locate(pixel, first, fraction);
+    vec4 color = pick(resample(first, fraction));
+    color = mix(color, encode_srgb(color), IS_GAMMA);
+    bool is_bar = any(lessThan(pixel, CONTENT.xy)) || any(greaterThanEqual(pixel, CONTENT.zw));
+    uvec4 values = to_elements((is_bar ? CONSTANT : color) * SCALE + BIAS);
+
+    ivec4 index = CHANNEL_OFFSETS + local.x * STRIDES.x + local.y * STRIDES.y;
+    for (int channel = 0; channel < CHANNELS; ++channel) elements[index[channel]] = values[channel];
+}

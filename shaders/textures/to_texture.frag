@@ -1,0 +1,34 @@
+// One fragment for each pixel of the target. Defines: CHANNELS (read for each tap), BUFFER_TEXTURE.
+#include "textures/resample.glsl"
+
+#define COVERED FLOATS(6)
+
+#if BUFFER_TEXTURE
+layout(binding = 0) uniform usamplerBuffer elements;
+#define ELEMENT(index) texelFetch(elements, index).x
+#else
+layout(std430, binding = 0) readonly buffer Tensor { uint elements[]; };
+#define ELEMENT(index) elements[index]
+#endif
+
+layout(location = 0) out vec4 stored;
+
+vec4 fetch(ivec2 texel) {
+    ivec4 index = CHANNEL_OFFSETS + texel.x * STRIDES.x + texel.y * STRIDES.y;
+    uvec4 bits = uvec4(0u);
+    for (int channel = 0; channel < CHANNELS; ++channel) bits[channel] = ELEMENT(index[channel]);
+    return ELEMENT_TYPE == FLOAT_ELEMENTS ? uintBitsToFloat(bits)
+        : ELEMENT_TYPE == SIGNED_ELEMENTS ? vec4(ivec4(bits))
+        : vec4(bits);
+}
+
+void main() {
+    vec2 first, fraction;
+    locate(ivec2(gl_FragCoord.x, PICTURE_HEIGHT - 1 - int(gl_FragCoord.y)), first, fraction);
+    vec2 corner = first + fraction;
+    if (any(lessThan(corner, COVERED.xy)) || any(greaterThanEqual(corner, COVERED.zw))) discard;
+
+    vec4 color = pick(resample(first, fraction)) * SCALE + BIAS;
+    color = mix(color, decode_srgb(color), IS_GAMMA);
+    stored = mix(color, CONSTANT, lessThan(PICK, ivec4(0)));
+}

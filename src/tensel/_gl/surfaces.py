@@ -1,0 +1,231 @@
+"""Reads and draws into whatever holds a picture: a texture, a framebuffer or the window."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import moderngl
+
+from tensel._errors import DeviceError, InputError
+from tensel._gl import api, formats
+from tensel._gl.device import Device
+from tensel._gl.formats import Format
+from tensel._gl.scope import StateScope
+from tensel._gl.window import window_size
+
+PLAIN_SWIZZLE = "RGBA"
+
+_WIDTH, _HEIGHT, _INTERNAL_FORMAT = 0x1000, 0x1001, 0x1003
+_TEXTURE_BITS = (0x805C, 0x805D, 0x805E, 0x805F)
+_TEXTURE_DEPTH_BITS, _TEXTURE_STENCIL_BITS = 0x884A, 0x88F1
+_TEXTURE_RED_TYPE, _TEXTURE_DEPTH_TYPE = 0x8C10, 0x8C16
+_BASE_LEVEL, _SWIZZLE = 0x813C, 0x8E46
+_SWIZZLE_LETTERS = {0: "0", 1: "1", 0x1903: "R", 0x1904: "G", 0x1905: "B", 0x1906: "A"}
+
+_ATTACHMENT_TYPE, _ATTACHMENT_ENCODING, _ATTACHMENT_COMPONENT_TYPE = 0x8CD0, 0x8210, 0x8211
+_ATTACHMENT_BITS = (0x8212, 0x8213, 0x8214, 0x8215)
+_ATTACHMENT_DEPTH_BITS, _ATTACHMENT_STENCIL_BITS = 0x8216, 0x8217
+_SRGB = 0x8C40
+_FRONT_LEFT, _BACK_LEFT = 0x0400, 0x0402
+_COMPLETE = 0x8CD5
+_COLOR_BIT, _DEPTH_BIT, _NEAREST = 0x4000, 0x100, 0x2600
+_DRAW_BUFFERS = 8
+
+
+class Surface(NamedTuple):
+    """What GL says of a texture or framebuffer now. It is good until its scope ends."""
+
+    name: int
+    target: int  # a texture target, or READ_FRAMEBUFFER
+    size: tuple[int, int]
+    format: Format
+    swizzle: str = PLAIN_SWIZZLE  # the texture's own, as moderngl spells it
+
+    @property
+    def channels(self) -> int:
+        """How many channels a shader sees: a grey texture that is swizzled to RRR1 has four."""
+        stored = self.format.channels
+        if self.swizzle == PLAIN_SWIZZLE:
+            return 4 if self.name == 0 else stored
+        present = "01" + PLAIN_SWIZZLE[:stored]
+        return max((i + 1 for i, letter in enumerate(self.swizzle) if letter in present), default=stored)
+
+
+class Surfaces:
+    """Get it with `device.service(Surfaces)`. Every method works within the caller's scope."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._gl = gl = device.gl
+        self._framebuffer = gl.generate(gl.GenFramebuffers)
+        self._source_framebuffer = gl.generate(gl.GenFramebuffers)
+        self._formats: dict[int, Format] = {}
+        self._copies: dict[int, tuple[int, tuple[int, int]]] = {}
+
+    def inspect(self, scope: StateScope, holder: Any, unit: int = 0) -> Surface:
+        """Describes a moderngl texture or framebuffer, leaving a 2D texture ready to fetch on `unit`."""
+        self._check(holder)
+        if isinstance(holder, moderngl.Framebuffer):
+            colors = holder.color_attachments
+            first = colors[0] if colors else holder.depth_attachment
+            if isinstance(first, moderngl.Texture):
+                self._check(first)
+                surface = self._inspect_texture(scope, first, unit)
+            else:
+                surface = self._inspect_framebuffer(scope, holder)
+        else:
+            surface = self._inspect_texture(scope, holder, unit)
+        if surface.format.is_integer:
+            raise InputError(
+                f"The format {surface.format.name} holds raw integers, not colours. Use a normalised or "
+                'float format: in moderngl, dtype "f1" (8 bits), "nu2" (16 bits), "f2" or "f4".'
+            )
+        return surface
+
+    def fetchable(self, scope: StateScope, holder: Any, unit: int = 0) -> Surface:
+        """Binds the picture as a 2D texture on `unit`, in the bottom left of a copy where it is none."""
+        surface = self.inspect(scope, holder, unit)
+        if surface.target != api.TEXTURE_2D:
+            scope.fetch_from(unit, api.TEXTURE_2D, self._copy(surface))
+            return surface._replace(swizzle=PLAIN_SWIZZLE)
+        return surface
+
+    def draw_into(
+        self, scope: StateScope, surface: Surface, viewport: tuple[int, int, int, int] | None = None
+    ) -> None:
+        """`scope.draw_to` for any colour surface; the viewport is all of it unless given."""
+        gl = self._gl
+        if surface.format.is_depth:
+            raise InputError(
+                f"The target's format is {surface.format.name}, which holds depth. Use a colour texture."
+            )
+        viewport = viewport or (0, 0, *surface.size)
+        if surface.target == api.READ_FRAMEBUFFER:
+            scope.draw_to(surface.name, viewport, _DRAW_BUFFERS if surface.name else 1)
+            return
+        scope.draw_to(self._framebuffer, viewport)
+        self._attach(scope, api.DRAW_FRAMEBUFFER, surface.name, surface.format)
+        if gl.CheckFramebufferStatus(api.DRAW_FRAMEBUFFER) != _COMPLETE:
+            raise DeviceError(
+                f"{self._device.renderer} cannot draw into this {surface.format.name} texture. "
+                "Use an uncompressed format of one, two or four channels."
+            )
+
+    def _check(self, holder: Any) -> None:
+        if not isinstance(holder, (moderngl.Texture, moderngl.Framebuffer)):
+            raise InputError(
+                f"Expected a moderngl Texture or Framebuffer, got {type(holder).__name__}. "
+                "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
+            )
+        kind = type(holder).__name__.lower()
+        if type(holder.mglo).__name__ == "InvalidObject":
+            raise InputError(f"This {kind} was released. Release it after its last use.")
+        if holder.ctx is not self._device.ctx:
+            raise InputError(
+                f"This {kind} belongs to another moderngl context. Use one for textures and tensors."
+            )
+
+    def _inspect_texture(self, scope: StateScope, texture: moderngl.Texture, unit: int) -> Surface:
+        gl, name = self._gl, texture.glo
+        if not gl.IsTexture(name):
+            raise InputError(f"OpenGL has no texture {name}. It was deleted, or belongs to another context.")
+        target = api.TEXTURE_2D_MULTISAMPLE if texture.samples else api.TEXTURE_2D
+        scope.fetch_from(unit, target, name)
+        # The owner of an external texture may have given it another size or format since it was wrapped.
+        ask, of_level = gl.ask, gl.GetTexLevelParameteriv
+        size = ask(of_level, target, 0, _WIDTH)[0], ask(of_level, target, 0, _HEIGHT)[0]
+        if not all(size):
+            raise InputError(f"Texture {name} has no pixels yet. Give it storage first.")
+        internal_format = ask(of_level, target, 0, _INTERNAL_FORMAT)[0]
+        if internal_format not in self._formats:
+            self._formats[internal_format] = self._texture_format(target, internal_format)
+        swizzle = PLAIN_SWIZZLE
+        if target == api.TEXTURE_2D:
+            swizzle = "".join(
+                [_SWIZZLE_LETTERS[code] for code in ask(gl.GetTexParameteriv, target, _SWIZZLE)]
+            )
+            if base_level := ask(gl.GetTexParameteriv, target, _BASE_LEVEL)[0]:
+                scope.on_exit(gl.TexParameteri, target, _BASE_LEVEL, base_level)
+                gl.TexParameteri(target, _BASE_LEVEL, 0)
+        return Surface(name, target, size, self._formats[internal_format], swizzle)
+
+    def _texture_format(self, target: int, internal_format: int) -> Format:
+        def ask(name: int) -> int:
+            return self._gl.ask(self._gl.GetTexLevelParameteriv, target, 0, name)[0]
+
+        if depth := ask(_TEXTURE_DEPTH_BITS):
+            stencil = bool(ask(_TEXTURE_STENCIL_BITS))
+            return Format(1, depth, ask(_TEXTURE_DEPTH_TYPE), is_depth=True, has_stencil=stencil)
+        bits = [ask(name) for name in _TEXTURE_BITS]
+        if not bits[0]:
+            raise InputError(
+                f"The texture's format 0x{internal_format:04X} has no red channel. Use R, RG, RGB or RGBA."
+            )
+        is_srgb = internal_format in formats.SRGB_FORMATS
+        return Format(4 - bits.count(0), bits[0], ask(_TEXTURE_RED_TYPE), is_srgb)
+
+    def _inspect_framebuffer(self, scope: StateScope, framebuffer: moderngl.Framebuffer) -> Surface:
+        gl, name = self._gl, framebuffer.glo
+        scope.bind_framebuffer(api.READ_FRAMEBUFFER, name)
+
+        def ask(attachment: int, what: int) -> int:
+            return gl.ask(gl.GetFramebufferAttachmentParameteriv, api.READ_FRAMEBUFFER, attachment, what)[0]
+
+        attachment = 0
+        if gl.CheckFramebufferStatus(api.READ_FRAMEBUFFER) == _COMPLETE:
+            choices = (api.COLOR_ATTACHMENT0, api.DEPTH_ATTACHMENT) if name else (_BACK_LEFT, _FRONT_LEFT)
+            attachment = next((choice for choice in choices if ask(choice, _ATTACHMENT_TYPE)), 0)
+        if not attachment:
+            raise InputError(
+                "This framebuffer holds no picture: it is incomplete, or the screen of a context without a "
+                "window. Use a framebuffer with a colour attachment."
+            )
+        component_type = ask(attachment, _ATTACHMENT_COMPONENT_TYPE)
+        if attachment == api.DEPTH_ATTACHMENT:
+            depth, stencil = (ask(attachment, n) for n in (_ATTACHMENT_DEPTH_BITS, _ATTACHMENT_STENCIL_BITS))
+            found = Format(1, depth, component_type, is_depth=True, has_stencil=bool(stencil))
+        else:
+            scope.read_buffer(attachment)
+            bits = [ask(attachment, what) for what in _ATTACHMENT_BITS]
+            is_srgb = ask(attachment, _ATTACHMENT_ENCODING) == _SRGB
+            found = Format(4 - bits.count(0), bits[0], component_type, is_srgb)
+        return Surface(
+            name, api.READ_FRAMEBUFFER, framebuffer.size if name else window_size(framebuffer), found
+        )
+
+    def _attach(self, scope: StateScope, target: int, texture: int, texture_format: Format) -> None:
+        attachment = api.DEPTH_ATTACHMENT if texture_format.is_depth else api.COLOR_ATTACHMENT0
+        # A texture that stayed attached would outlive its owner's release.
+        scope.on_exit(self._gl.FramebufferTexture, target, attachment, 0, 0)
+        self._gl.FramebufferTexture(target, attachment, texture, 0)
+
+    def _copy(self, surface: Surface) -> int:
+        """Copies a framebuffer that `inspect` has bound, or resolves a multisampled texture."""
+        gl = self._gl
+        copy = self._texture_for_copy(surface.format, surface.size)
+        with StateScope(self._device) as scope:
+            if surface.target != api.READ_FRAMEBUFFER:
+                scope.bind_framebuffer(api.READ_FRAMEBUFFER, self._source_framebuffer)
+                self._attach(scope, api.READ_FRAMEBUFFER, surface.name, surface.format)
+            scope.blit_to(self._framebuffer)
+            self._attach(scope, api.DRAW_FRAMEBUFFER, copy, surface.format)
+            gl.MemoryBarrier(api.FRAMEBUFFER_BARRIER)
+            box = (0, 0, *surface.size)
+            gl.BlitFramebuffer(*box, *box, _DEPTH_BIT if surface.format.is_depth else _COLOR_BIT, _NEAREST)
+        return copy
+
+    def _texture_for_copy(self, wanted: Format, size: tuple[int, int]) -> int:
+        """One texture for each format, which only ever grows."""
+        gl, internal_format = self._gl, wanted.internal_format
+        name, (width, height) = self._copies.get(internal_format) or (gl.generate(gl.GenTextures), (0, 0))
+        if size[0] > width or size[1] > height:
+            grown = max(size[0], width), max(size[1], height)
+            pixel_format = formats.DEPTH_COMPONENT if wanted.is_depth else formats.PIXEL_FORMATS[4]
+            with StateScope(self._device) as scope:
+                scope.tight_pixels(pack=False)
+                scope.bind_texture(0, api.TEXTURE_2D, name)
+                gl.TexImage2D(
+                    api.TEXTURE_2D, 0, internal_format, *grown, 0, pixel_format, formats.FLOAT, None
+                )
+            self._copies[internal_format] = name, grown
+        return name

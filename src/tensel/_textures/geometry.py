@@ -1,0 +1,88 @@
+"""Where a tensor's pixels lie in a picture. Coordinates run from the top left corner of the first pixel."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tensel._textures.transform import TextureTransform
+
+Size = tuple[int, int]
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+_ROUNDING = 1e-9
+
+
+class Affine(NamedTuple):
+    """(x, y) becomes (xx * x + xy * y + x0, yx * x + yy * y + y0)."""
+
+    xx: float
+    xy: float
+    x0: float
+    yx: float
+    yy: float
+    y0: float
+
+    def apply(self, x: float, y: float) -> tuple[float, float]:
+        return self.xx * x + self.xy * y + self.x0, self.yx * x + self.yy * y + self.y0
+
+    def inverse(self) -> Affine:
+        xx, xy, x0, yx, yy, y0 = self
+        det = xx * yy - xy * yx
+        return Affine(
+            yy / det, -xy / det, (xy * y0 - yy * x0) / det, -yx / det, xx / det, (yx * x0 - xx * y0) / det
+        )
+
+
+class Placement(NamedTuple):
+    to_picture: Affine
+    content: Box  # the part of the tensor that is not letterbox bars
+
+    @property
+    def content_pixels(self) -> tuple[int, int, int, int]:
+        """The tensor pixels whose centres are in `content`, and never none. The ends are exclusive."""
+        left, top, right, bottom = [math.ceil(edge - 0.5 - _ROUNDING) for edge in self.content]
+        return min(left, right - 1), min(top, bottom - 1), right, bottom
+
+    def picture_pixels(self, picture: Size) -> tuple[int, int, int, int]:
+        """Bounds on the picture pixels that `content` covers."""
+        left, top, right, bottom = self.content
+        xs, ys = zip(
+            *[self.to_picture.apply(x, y) for x in (left, right) for y in (top, bottom)], strict=True
+        )
+        return (
+            max(math.floor(min(xs)), 0),
+            max(math.floor(min(ys)), 0),
+            min(math.ceil(max(xs)), picture[0]),
+            min(math.ceil(max(ys)), picture[1]),
+        )
+
+
+def place(
+    transform: TextureTransform, picture: tuple[float, float], tensor: tuple[float, float]
+) -> Placement:
+    width, height = picture
+    cx, cy, cos, sin = width / 2, height / 2, 1.0, 0.0
+    if region := transform.region:
+        cx, cy, width, height = (
+            region.cx * width,
+            region.cy * height,
+            region.width * width,
+            region.height * height,
+        )
+        cos, sin = math.cos(region.angle), math.sin(region.angle)
+    step_x, step_y = width / tensor[0], height / tensor[1]
+    if transform.fit != "stretch":
+        step_x = step_y = max(step_x, step_y) if transform.fit == "letterbox" else min(step_x, step_y)
+    bar_x, bar_y = max(tensor[0] - width / step_x, 0) / 2, max(tensor[1] - height / step_y, 0) / 2
+    if transform.mirror:
+        step_x = -step_x
+    if transform.origin == "bottom-left":
+        step_y = -step_y
+    xx, xy, yx, yy = cos * step_x, -sin * step_y, sin * step_x, cos * step_y
+    half_x, half_y = tensor[0] / 2, tensor[1] / 2
+    return Placement(
+        Affine(xx, xy, cx - xx * half_x - xy * half_y, yx, yy, cy - yx * half_x - yy * half_y),
+        (bar_x, bar_y, tensor[0] - bar_x, tensor[1] - bar_y),
+    )
