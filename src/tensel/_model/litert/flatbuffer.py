@@ -1,0 +1,97 @@
+"""A flatbuffer reader that checks every offset.
+
+The generated `tflite` classes check none, and importing them takes longer than converting a whole model.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from tensel._errors import ModelError
+
+
+def damaged(detail: str) -> ModelError:
+    return ModelError(f"The LiteRT model is damaged: {detail}. Download or export it again.")
+
+
+class Flatbuffer:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        # Many tables may point at one long vector, so a small file could ask for endless copying.
+        self._copy_allowance = 4 * len(data) + 2**20
+
+    def root(self) -> "Table":
+        return Table(self, self.number("I", 0))
+
+    def number(self, code: str, position: int) -> Any:
+        if not 0 <= position <= len(self.data) - struct.calcsize(code):
+            raise damaged("it points outside the file, which may be cut short")
+        return struct.unpack_from("<" + code, self.data, position)[0]
+
+    def view(self, dtype: str, position: int, count: int) -> np.ndarray:
+        if position + count * np.dtype(dtype).itemsize > len(self.data):
+            raise damaged("an array runs past the end of the file, which may be cut short")
+        return np.frombuffer(self.data, dtype, count, position)
+
+    def copied(self, array: np.ndarray) -> np.ndarray:
+        self._copy_allowance -= array.nbytes
+        if self._copy_allowance < 0:
+            raise damaged("its lists and names add up to several times the size of the file")
+        return array
+
+
+class Table:
+    """Fields are addressed by slot: their position in the schema's declaration of the table."""
+
+    def __init__(self, buffer: Flatbuffer, position: int) -> None:
+        self._buffer = buffer
+        self._position = position
+        self._vtable = position - buffer.number("i", position)
+        self._slots = (buffer.number("H", self._vtable) - 4) // 2
+
+    def number(self, slot: int, code: str, default: Any = 0) -> Any:
+        position = self._field(slot)
+        return default if position is None else self._buffer.number(code, position)
+
+    def table(self, slot: int) -> "Table | None":
+        position = self._target(slot)
+        return None if position is None else Table(self._buffer, position)
+
+    def array(self, slot: int, dtype: str) -> np.ndarray:
+        """A read-only view of a vector; empty if the field is absent."""
+        position = self._target(slot)
+        if position is None:
+            return np.empty(0, dtype)
+        return self._buffer.view(dtype, position + 4, self._buffer.number("I", position))
+
+    def ints(self, slot: int) -> list[int]:
+        return self._buffer.copied(self.array(slot, "<i4")).tolist()
+
+    def text(self, slot: int) -> str:
+        return self._buffer.copied(self.array(slot, "u1")).tobytes().decode(errors="replace")
+
+    def count(self, slot: int) -> int:
+        """The length of a vector of tables."""
+        return len(self.array(slot, "<u4"))
+
+    def item(self, slot: int, index: int, what: str) -> "Table":
+        start = self._target(slot)
+        if start is None or not 0 <= index < self._buffer.number("I", start):
+            raise damaged(f"it refers to {what} {index}, which does not exist")
+        position = start + 4 + 4 * index
+        return Table(self._buffer, position + self._buffer.number("I", position))
+
+    def items(self, slot: int, what: str, limit: int) -> list["Table"]:
+        count = self.count(slot)
+        if count > limit:
+            raise ModelError(f"The LiteRT model has {count:,} {what}s; the limit is {limit:,}.")
+        return [self.item(slot, index, what) for index in range(count)]
+
+    def _field(self, slot: int) -> int | None:
+        offset = self._buffer.number("H", self._vtable + 4 + 2 * slot) if slot < self._slots else 0
+        return self._position + offset if offset else None
+
+    def _target(self, slot: int) -> int | None:
+        position = self._field(slot)
+        return None if position is None else position + self._buffer.number("I", position)
