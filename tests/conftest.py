@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 
 import pytest
 
@@ -37,3 +39,35 @@ def ctx(_session_context):
     yield _session_context
     _session_context.__enter__()
     assert _session_context.error == "GL_NO_ERROR"
+
+
+@pytest.fixture
+def cli(ctx, tmp_path, monkeypatch):
+    """Runs `tensel ARGUMENTS` in an empty folder. Any traceback, or another exit status, fails the test."""
+    from click.testing import CliRunner
+
+    from tensel._cli import main
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        ctx.__enter__()
+        assert result.exit_code == status, result.output
+        return result.output
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.fixture(scope="session")
+def display():
+    """The environment for a process that opens its windows on a virtual screen."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x720x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            number = int(server.stdout.readline())
+            inherited = {name: value for name, value in os.environ.items() if name != "WAYLAND_DISPLAY"}
+            yield {**inherited, "DISPLAY": f":{number}", "XDG_SESSION_TYPE": "x11"}
+        finally:
+            server.terminate()

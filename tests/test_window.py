@@ -1,0 +1,62 @@
+import shutil
+import subprocess
+import sys
+
+import cv2
+import pytest
+
+from tensel._window import HEADLESS_FRAMES, Window
+
+
+@pytest.mark.parametrize(
+    ("frames", "close_at", "count"), [(3, None, 3), (9, 1, 2), (None, None, HEADLESS_FRAMES)]
+)
+def test_headless_counts_frames_and_saves_the_last_upright(ctx, tmp_path, frames, close_at, count):
+    with Window("test", (5, 4), headless=True, frames=frames, output=tmp_path / "last.png") as window:
+        for _ in window.frames():
+            window.target.clear(window.frame / 255, 0, 0)
+            window.target.clear(0, 0, 1, viewport=(0, 3, 5, 1))
+            if window.frame == close_at:
+                window.close()
+    assert window.frame == count
+    assert window.seconds == pytest.approx((count - 1) / 60)
+    picture = cv2.imread(str(tmp_path / "last.png"), cv2.IMREAD_UNCHANGED)
+    assert picture[:, 0].tolist() == [[255, 0, 0]] + [[0, 0, count - 1]] * 3
+
+
+_TYPIST = """
+import subprocess, time
+from pathlib import Path
+import glfw
+from tensel._window import Window
+
+def xdotool(words):
+    # The closing query returns only when the server has handled what came before it.
+    subprocess.run(["xdotool", *words.split(), "getmouselocation"], check=True, capture_output=True)
+
+steps = ["keydown a", "mousedown 1", "", "keyup a mouseup 1 click 4", "key Escape"]
+with Window("typist", (80, 40), frames=50, output=Path("last.png")) as window:
+    handle = glfw.get_x11_window(glfw.get_current_context())
+    xdotool(f"windowfocus --sync {handle} mousemove --window {handle} 30 10")
+    for _ in window.frames():
+        state = window.input
+        print(*map(sorted, (state.keys, state.pressed, state.buttons, state.clicked)), state.scroll)
+        window.target.clear(0, window.frame / 255, 0)
+        xdotool(steps[window.frame])
+print(state.mouse)
+"""
+
+
+@pytest.mark.skipif(not shutil.which("xdotool"), reason="needs xdotool")
+def test_a_window_follows_the_keyboard_and_mouse_and_ends_on_escape(tmp_path, display):
+    lines = subprocess.check_output(
+        [sys.executable, "-c", _TYPIST], cwd=tmp_path, env=display, text=True, timeout=120
+    )
+    assert lines.splitlines()[1:] == [
+        "['a'] ['a'] [] [] 0.0",
+        "['a'] [] ['left'] ['left'] 0.0",
+        "['a'] [] ['left'] [] 0.0",
+        "[] [] [] [] 1.0",
+        "(30.0, 10.0)",
+    ]
+    assert (cv2.imread(str(tmp_path / "last.png")) == (0, 4, 0)).all()
