@@ -3,9 +3,11 @@
 # Protobuf cannot hold a message of 2 GiB, so no ONNX file is larger.
 MAX_FILE_BYTES = 2**31 - 1
 # All constants together: those in the file, in external data, and sparse ones once made dense.
-MAX_WEIGHT_BYTES = 2**32
+MAX_WEIGHT_BYTES = 2_000_000_000
 # Subgraphs and inlined functions count too.
 MAX_NODES = 200_000
+# The inputs, outputs and attribute values of all nodes.
+MAX_CONNECTIONS = 4_000_000
 # Subgraphs within subgraphs, and functions that call functions.
 MAX_NESTING = 16
 MAX_RANK = 16

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 
-from tensel._ir.graph import Graph, Node, Port
+from tensel._ir.graph import Graph, Node, Port, SymbolicShape
 
 
 def domain_of(name: str) -> str:
@@ -20,58 +21,90 @@ def dtype_of(element_type: int) -> np.dtype:
     return np.dtype(helper.tensor_dtype_to_np_dtype(element_type))
 
 
+def text_of(value: str | bytes) -> str:
+    """Protobuf hands over a string field that is not UTF-8 as bytes."""
+    return value if isinstance(value, str) else value.decode(errors="backslashreplace")
+
+
 def graph_from_proto(proto: onnx.GraphProto, opsets: Mapping[str, int]) -> Graph:
-    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in proto.initializer}
-    constants.update((sparse.values.name, _dense(sparse)) for sparse in proto.sparse_initializer)
-    return Graph(
-        nodes=[node_from_proto(node, opsets) for node in proto.node],
-        inputs=[_port(info) for info in proto.input if info.name not in constants],
-        outputs=[_port(info) for info in proto.output],
-        constants=constants,
-    )
+    return ProtoReader().graph(proto, opsets)
 
 
 def node_from_proto(proto: onnx.NodeProto, opsets: Mapping[str, int]) -> Node:
-    domain = domain_of(proto.domain)
-    attributes = {attribute.name: _attribute(attribute, opsets) for attribute in proto.attribute}
-    opset = opsets.get(domain, 1)
-    return Node(proto.op_type, list(proto.input), list(proto.output), opset, attributes, proto.name, domain)
+    return ProtoReader().node(proto, opsets)
 
 
-def _port(info: onnx.ValueInfoProto) -> Port:
-    tensor = info.type.tensor_type
+def port_from_proto(info: onnx.ValueInfoProto) -> Port:
+    dtype, shape = type_from_proto(info.type)
+    return Port(text_of(info.name), dtype, shape)
+
+
+def type_from_proto(proto: onnx.TypeProto) -> tuple[np.dtype | None, SymbolicShape]:
+    tensor = proto.tensor_type
     dtype = dtype_of(tensor.elem_type) if tensor.elem_type else None
     if not tensor.HasField("shape"):
-        return Port(info.name, dtype)
-    sizes = (d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in tensor.shape.dim)
-    return Port(info.name, dtype, tuple(sizes))
+        return dtype, None
+    sizes = (
+        d.dim_value if d.HasField("dim_value") else text_of(d.dim_param) or None for d in tensor.shape.dim
+    )
+    return dtype, tuple(sizes)
 
 
-def _dense(sparse: onnx.SparseTensorProto) -> np.ndarray:
-    values, indices = numpy_helper.to_array(sparse.values), numpy_helper.to_array(sparse.indices)
-    dense = np.zeros(tuple(sparse.dims), values.dtype)
-    if indices.ndim == 2:
-        dense[tuple(indices.T)] = values
-    else:
-        dense.reshape(-1)[indices] = values
-    return dense
+class ProtoReader:
+    """Reads trusted messages. The loader's subclass adds the checks that a user's file needs."""
 
+    def graph(self, proto: onnx.GraphProto, opsets: Mapping[str, int]) -> Graph:
+        constants = {text_of(tensor.name): self.tensor(tensor) for tensor in proto.initializer}
+        constants.update((text_of(s.values.name), self.sparse_tensor(s)) for s in proto.sparse_initializer)
+        return Graph(
+            nodes=[self.node(node, opsets) for node in proto.node],
+            inputs=[self.port(info) for info in proto.input if text_of(info.name) not in constants],
+            outputs=[self.port(info) for info in proto.output],
+            constants=constants,
+        )
 
-def _attribute(attribute: AttributeProto, opsets: Mapping[str, int]) -> Any:
-    def convert(value: Any) -> Any:
-        if isinstance(value, list):
-            return [convert(item) for item in value]
-        if isinstance(value, bytes):
-            return value.decode(errors="replace")
-        if isinstance(value, onnx.TensorProto):
-            return numpy_helper.to_array(value)
-        if isinstance(value, onnx.SparseTensorProto):
-            return _dense(value)
-        if isinstance(value, onnx.GraphProto):
-            return graph_from_proto(value, opsets)
-        return value
+    def node(self, proto: onnx.NodeProto, opsets: Mapping[str, int]) -> Node:
+        domain = domain_of(text_of(proto.domain))
+        return Node(
+            text_of(proto.op_type),
+            [text_of(name) for name in proto.input],
+            [text_of(name) for name in proto.output],
+            opsets.get(domain, 1),
+            {text_of(attribute.name): self.attribute(attribute, opsets) for attribute in proto.attribute},
+            text_of(proto.name),
+            domain,
+        )
 
-    return convert(helper.get_attribute_value(attribute))
+    def port(self, info: onnx.ValueInfoProto) -> Port:
+        return port_from_proto(info)
+
+    def tensor(self, proto: onnx.TensorProto) -> np.ndarray:
+        return numpy_helper.to_array(proto)
+
+    def sparse_tensor(self, proto: onnx.SparseTensorProto) -> np.ndarray:
+        values, indices = self.tensor(proto.values), self.tensor(proto.indices)
+        dense = np.zeros(tuple(proto.dims), values.dtype)
+        if indices.ndim == 2:
+            dense[tuple(indices.T)] = values
+        else:
+            dense.reshape(-1)[indices] = values
+        return dense
+
+    def attribute(self, proto: AttributeProto, opsets: Mapping[str, int]) -> Any:
+        def convert(value: Any) -> Any:
+            if isinstance(value, list):
+                return [convert(item) for item in value]
+            if isinstance(value, bytes):
+                return text_of(value)
+            if isinstance(value, onnx.TensorProto):
+                return self.tensor(value)
+            if isinstance(value, onnx.SparseTensorProto):
+                return self.sparse_tensor(value)
+            if isinstance(value, onnx.GraphProto):
+                return self.graph(value, opsets)
+            return value
+
+        return convert(helper.get_attribute_value(proto))
 
 
 def graph_to_proto(graph: Graph, name: str = "graph") -> onnx.GraphProto:
@@ -97,10 +130,21 @@ def node_to_proto(node: Node) -> onnx.NodeProto:
         if isinstance(value, np.ndarray):
             value = numpy_helper.from_array(value)
         elif isinstance(value, Graph):
-            value = graph_to_proto(value, key)
+            value = graph_to_proto(_with_own_outputs(value), key)
         elif isinstance(value, list | tuple) and not value:
             # An empty list does not show its element type.
             schema = onnx.defs.get_schema(node.op_type, node.opset, node.domain)
             kind = AttributeProto.AttributeType.Value(schema.attributes[key].type.name)
         proto.attribute.append(helper.make_attribute(key, value, attr_type=kind))  # type: ignore[arg-type]
     return proto
+
+
+def _with_own_outputs(subgraph: Graph) -> Graph:
+    """ONNX wants a subgraph to compute its outputs, not to hand an outer value straight back."""
+    outer = set(subgraph.free_names())
+    nodes, outputs = list(subgraph.nodes), list(subgraph.outputs)
+    for index, port in enumerate(outputs):
+        if port.name in outer:
+            outputs[index] = replace(port, name=f"{port.name}__subgraph_output_{index}")
+            nodes.append(Node("Identity", [port.name], [outputs[index].name], opset=1))
+    return Graph(nodes, subgraph.inputs, outputs, subgraph.constants)

@@ -1,44 +1,172 @@
-"""ts.load."""
+"""`load`: tells the formats apart, and takes a model through checks, settings and optimisation."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-import numpy as np
 import onnx
 
-from tensel._ir.onnx_graph import domain_of, graph_from_proto
-from tensel._model.model import Header, Model
+from tensel._errors import InputError, ModelError, UnsupportedError
+from tensel._ir.dtypes import SUPPORTED
+from tensel._ir.graph import Graph, Port
+from tensel._model import tensel_file
+from tensel._model.bounds import check_shape, check_weight_bytes
+from tensel._model.container import looks_like_tensel
+from tensel._model.header import Header
+from tensel._model.inference import Fact, Inference
+from tensel._model.labels import read_labels
+from tensel._model.model import Model
+from tensel._model.onnx_import import import_onnx, parse_onnx
+from tensel._model.optimize import optimize
+from tensel._model.optimize.dead_code import remove_dead_code
+from tensel._model.settings import Dims, Shapes, apply_settings, mark_dynamic_sizes
+from tensel._model.sources import Source, no_side_files, open_source
+from tensel._model.support import Problem, dtype_problem, find_problems, unsupported_error
+from tensel._model.wrong_files import not_a_model
+
+ModelSource = str | os.PathLike[str] | bytes | onnx.ModelProto
+
+
+@dataclass
+class Draft:
+    """A model that is read and well formed, but not optimised, and perhaps not one that tensel can run."""
+
+    graph: Graph
+    header: Header
+    problems: list[Problem]
+    is_saved: bool = False
+    # Whether the outputs' declared sizes can stand in where inference finds none.
+    declares_true_sizes: bool = False
 
 
 def load(
-    source: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    source: ModelSource,
     *,
-    dims: Mapping[str, int] | None = None,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    dims: Dims | None = None,
+    shapes: Shapes | None = None,
     signature: str | None = None,
 ) -> Model:
-    if isinstance(source, onnx.ModelProto):
-        proto = source
-    else:
-        data = source if isinstance(source, bytes) else Path(source).read_bytes()
-        if data[4:8] == b"TFL3":
-            from tensel._model.litert import import_litert
+    """Reads, checks and optimises an ONNX, LiteRT or .tensel model. It needs no GL context.
 
-            proto = import_litert(data, signature)
-        else:
-            proto = onnx.load_model_from_string(data)
-    opsets = {domain_of(entry.domain): entry.version for entry in proto.opset_import}
-    graph = graph_from_proto(proto.graph, opsets)
+    `source` is a path, bytes, an `onnx.ModelProto` or "hf://owner/repo/file"; its content tells the format.
+    `dims={"batch": 1}` pins named dimensions, and -1 keeps one dynamic. `shapes={"x": (1, 3, 64, 64)}` sets
+    whole inputs. `signature` picks one of a LiteRT model's signatures.
+
+    Raises ModelError for a bad file, UnsupportedError with all that tensel cannot run, and InputError for
+    arguments that do not fit the model.
+    """
+    opened = source if isinstance(source, onnx.ModelProto) else open_source(source)
+    draft = read_draft(opened, dims, shapes, signature)
+    if draft.problems:
+        raise unsupported_error(draft.problems)
+    inputs = ", ".join(f"{port.name!r} {port.shape}" for port in draft.graph.inputs)
+    try:
+        return finish(draft)
+    except UnsupportedError:
+        raise
+    except ModelError as error:
+        if not (dims or shapes):
+            raise
+        # Raises if the model is at fault with its own shapes too.
+        finish(read_draft(opened, None, None, signature))
+        raise InputError(
+            f"The model does not work with the input shapes {inputs}. {error} Choose other sizes; many "
+            "networks need multiples of 32, and one with a dense layer takes only its own."
+        ) from error
+
+
+def read_draft(
+    source: Source | onnx.ModelProto, dims: Dims | None, shapes: Shapes | None, signature: str | None
+) -> Draft:
+    draft = _read(source, signature)
+    if not draft.is_saved:
+        mark_dynamic_sizes(draft.graph)
+    for port in draft.graph.inputs:
+        check_shape(port.shape, f"The input {port.name!r}")
+    if dims is not None or shapes is not None:
+        if draft.is_saved and (dims or shapes):
+            raise InputError(
+                "dims and shapes cannot be used on a .tensel file: its dimensions were fixed when it was "
+                "saved. Convert the original model with them."
+            )
+        draft.header.pinned.update(apply_settings(draft.graph, dims, shapes))
+        draft.declares_true_sizes &= not (dims or shapes)
+    return draft
+
+
+def finish(draft: Draft) -> Model:
+    graph = draft.graph
+    # Optimising a saved model again could round differently from the model that was saved.
+    facts = _checked(graph) if draft.is_saved else optimize(graph)
+    set_output_types(draft, facts)
+    for port in graph.outputs:
+        if port.dtype is None:
+            raise ModelError(f"The output {port.name!r} has no type, and none can be inferred.")
+    odd = [port for port in graph.outputs if port.dtype not in SUPPORTED]
+    if odd:
+        raise unsupported_error(
+            [Problem(f"output {p.name!r}", dtype_problem(p.dtype)) for p in odd if p.dtype is not None]
+        )
+    model = Model(graph, draft.header)
+    check_weight_bytes(model.weight_bytes)
+    return model
+
+
+def set_output_types(draft: Draft, facts: Inference) -> None:
+    draft.graph.outputs = [_output(port, facts[port.name], draft) for port in draft.graph.outputs]
+
+
+def is_litert(source: Source) -> bool:
+    return source.data[4:8] == b"TFL3"
+
+
+def _read(source: Source | onnx.ModelProto, signature: str | None) -> Draft:
+    if isinstance(source, Source) and is_litert(source):
+        from tensel._model.litert import import_litert
+
+        proto = import_litert(source.data, signature)
+        graph, header = import_onnx(proto, no_side_files)
+        header = replace(header, labels=read_labels(source.data))
+        is_static = all(Fact(port.dtype, port.shape).is_static for port in graph.inputs)
+        return Draft(graph, header, find_problems(proto, graph), declares_true_sizes=is_static)
+    if isinstance(source, onnx.ModelProto):
+        draft = _read_onnx(source, Source(b""))
+    elif looks_like_tensel(source.data):
+        saved = tensel_file.decode(source)
+        problems = find_problems(saved.proto, saved.graph)
+        draft = Draft(saved.graph, saved.header, problems, is_saved=True, declares_true_sizes=True)
+    elif parsed := parse_onnx(source.data):
+        draft = _read_onnx(parsed, source)
+    else:
+        raise not_a_model(source)
+    if signature is not None:
+        raise InputError(f"Only a LiteRT model has signatures. Leave out signature={signature!r}.")
+    return draft
+
+
+def _read_onnx(proto: onnx.ModelProto, source: Source) -> Draft:
+    graph, header = import_onnx(proto, source.side_files)
+    return Draft(graph, header, find_problems(proto, graph))
+
+
+def _checked(graph: Graph) -> Inference:
+    remove_dead_code(graph)
+    facts = Inference(graph)
     for node in graph.nodes:
-        if node.op_type == "Constant":
-            ((key, value),) = node.attributes.items()
-            graph.constants[node.outputs[0]] = np.asarray(value, np.float32 if "float" in key else None)
-    graph.nodes = [node for node in graph.nodes if node.op_type != "Constant"]
-    for index, port in enumerate(graph.inputs):
-        shape = port.shape and tuple((dims or {}).get(size, size) for size in port.shape)
-        graph.inputs[index] = replace(port, shape=(shapes or {}).get(port.name, shape))
-    return Model(graph, Header(opsets, proto.producer_name, proto.producer_version))
+        facts.visit(node)
+    return facts
+
+
+def _output(declared: Port, fact: Fact, draft: Draft) -> Port:
+    """Inference wins, since annotations go stale. The declared shape only fills its gaps."""
+    hints = declared.shape and tuple(
+        size
+        if draft.declares_true_sizes or (isinstance(size, str) and size not in draft.header.pinned)
+        else None
+        for size in declared.shape
+    )
+    shape = hints if fact.shape is None else fact.shape
+    if shape and hints and len(shape) == len(hints):
+        shape = tuple(hint if size is None else size for size, hint in zip(shape, hints, strict=True))
+    return Port(declared.name, declared.dtype if fact.dtype is None else fact.dtype, shape)

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
 
+from tensel._errors import InputError
 from tensel._ir.graph import Graph, Port, SymbolicShape
-from tensel._ir.onnx_graph import graph_to_proto
+from tensel._model import tensel_file
+from tensel._model.container import write_atomically
+from tensel._model.header import Header, model_to_proto
+from tensel._model.names import all_graphs
+from tensel._model.quantize import KINDS
 
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input, output or constant. A size is a number, a name, or None where it is unknown."""
+    """An input, output or constant.
+
+    A size in `shape` is a number, a name, or None where it is unknown; `shape` is None for an unknown rank.
+    """
 
     name: str
     index: int
@@ -26,6 +34,8 @@ class TensorInfo:
 
 @dataclass(frozen=True)
 class Layer:
+    """One ONNX operator. `inputs` and `outputs` are value names; `properties` are its attributes."""
+
     type: str
     index: int
     name: str
@@ -34,65 +44,71 @@ class Layer:
     properties: Mapping[str, Any]
 
 
-@dataclass
-class Header:
-    """What a model says of itself, beside its graph."""
-
-    opsets: dict[str, int]
-    producer_name: str = ""
-    producer_version: str = ""
-    metadata: dict[str, str] = field(default_factory=dict)
-    labels: tuple[str, ...] = ()
-    pinned: dict[str, int] = field(default_factory=dict)
-
-
 class Model:
+    """An optimised network, from `load` or `FunctionalGraph.compile`. It holds no GL objects.
+
+    `layers` are in execution order. `print(model)` shows all of its parts.
+    """
+
     def __init__(self, graph: Graph, header: Header) -> None:
         self._graph = graph
         self._header = header
-
-    @property
-    def _labels(self) -> tuple[str, ...]:
-        return self._header.labels
-
-    @property
-    def _metadata(self) -> dict[str, str]:
-        return self._header.metadata
-
-    @cached_property
-    def inputs(self) -> list[TensorInfo]:
-        return _describe(self._graph.inputs)
-
-    @cached_property
-    def outputs(self) -> list[TensorInfo]:
-        return _describe(self._graph.outputs)
-
-    @cached_property
-    def layers(self) -> list[Layer]:
-        return [
-            Layer(node.op_type, index, node.name, tuple(node.inputs), tuple(node.outputs), node.attributes)
-            for index, node in enumerate(self._graph.nodes)
+        self.inputs = _described(graph.inputs)
+        self.outputs = _described(graph.outputs)
+        self.constants = _described(
+            [Port(name, a.dtype, a.shape) for part in all_graphs(graph) for name, a in part.constants.items()]
+        )
+        self.layers = [
+            Layer(n.op_type, index, n.name, tuple(n.inputs), tuple(n.outputs), _copied(n.attributes))
+            for index, n in enumerate(graph.nodes)
         ]
-
-    @cached_property
-    def constants(self) -> list[TensorInfo]:
-        return _describe([Port(name, a.dtype, a.shape) for name, a in self._graph.constants.items()])
 
     @property
     def weight_bytes(self) -> int:
-        return sum(array.nbytes for array in self._graph.constants.values())
+        """The size of all constants."""
+        return sum(array.nbytes for part in all_graphs(self._graph) for array in part.constants.values())
 
     @property
     def producer(self) -> str:
+        """The name and version of the tool that made the model."""
         return f"{self._header.producer_name} {self._header.producer_version}".strip()
 
+    @property
+    def _labels(self) -> tuple[str, ...]:
+        """The class names that came with a LiteRT model, or none."""
+        return self._header.labels
+
+    @property
+    def _metadata(self) -> Mapping[str, str]:
+        """ONNX's metadata_props."""
+        return self._header.metadata
+
+    def save(self, path: str | os.PathLike[str], quantize: str | None = None) -> None:
+        """Writes a .tensel file, atomically. `quantize` stores the weights as "float16" or "uint8"."""
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"save needs a path, not {type(path).__name__}.")
+        if quantize is not None and not (isinstance(quantize, str) and quantize in KINDS):
+            raise InputError(f"quantize must be None, 'float16' or 'uint8', not {quantize!r}.")
+        write_atomically(path, tensel_file.encode(self._graph, self._header, quantize))
+
     def to_onnx(self) -> onnx.ModelProto:
-        opsets = [onnx.helper.make_opsetid(*item) for item in self._header.opsets.items()]
-        version = max(4, onnx.helper.find_min_ir_version_for(opsets, ignore_unknown=True))
-        return onnx.helper.make_model(graph_to_proto(self._graph), opset_imports=opsets, ir_version=version)
+        """The optimised model as a new ModelProto, with its weights inside."""
+        return model_to_proto(self._graph, self._header)
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([info.name for info in group] for group in (self.inputs, self.outputs))
+        return f"<tensel.Model {inputs} -> {outputs}, {len(self.layers)} layers>"
+
+    def __str__(self) -> str:
+        from tensel._model.inspector import as_text, describe
+
+        return as_text(describe(self))
 
 
-def _describe(ports: list[Port]) -> list[TensorInfo]:
-    return [
-        TensorInfo(port.name, index, np.dtype(port.dtype), port.shape) for index, port in enumerate(ports)
-    ]
+def _described(ports: list[Port]) -> list[TensorInfo]:
+    # Only a model that the inspector opens although it cannot run has ports with no type.
+    return [TensorInfo(p.name, index, p.dtype, p.shape) for index, p in enumerate(ports)]  # type: ignore[arg-type]
+
+
+def _copied(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, list) else value for key, value in attributes.items()}

@@ -1,0 +1,70 @@
+"""`tensel inspect`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import click
+
+import tensel as ts
+from tensel._cli.common import OUTPUT_FILE, plain, shape_options
+from tensel._model import inspector
+from tensel._model.container import write_atomically
+from tensel._model.inspector.tables import format_shape
+from tensel._model.support import unsupported_error
+
+
+@click.command("inspect")
+@click.argument("model")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--html", "page", type=OUTPUT_FILE, help="Write one web page, with a drawn graph and search.")
+@click.option("--profile", is_flag=True, help="Run the model on this GPU and add each layer's time.")
+@shape_options
+@click.option("--signature", metavar="NAME", help="Which signature of a LiteRT model to use.")
+def inspect_command(
+    model: str,
+    as_json: bool,
+    page: Path | None,
+    profile: bool,
+    dims: dict | None,
+    shapes: dict | None,
+    signature: str | None,
+) -> None:
+    """Show the inputs, outputs, layers and constants of MODEL, after optimisation.
+
+    A model that tensel cannot run is shown too, with the reasons.
+    """
+    if as_json and page:
+        raise click.UsageError("Use --json or --html, not both.")
+    if page and page.exists() and Path(model).exists() and page.samefile(model):
+        raise click.BadParameter("that is the model itself. Name another file.", param_hint="--html")
+    opened, problems = inspector.open_for_inspection(model, dims, shapes, signature)
+    report = inspector.describe(opened, problems)
+    if profile:
+        if problems:
+            raise unsupported_error(problems)
+        _add_profile(report, opened)
+    if page:
+        write_atomically(page, inspector.as_page(report, Path(model).name).encode())
+        click.echo(f"Wrote {plain(page)}.")
+    else:
+        click.echo(json.dumps(report, indent=2) if as_json else inspector.as_text(report))
+
+
+def _add_profile(report: inspector.Report, model: ts.Model) -> None:
+    shapes = []
+    for info in model.inputs:
+        sizes = [size for size in info.shape or () if isinstance(size, int)]
+        if info.shape is None or len(sizes) < len(info.shape):
+            raise ts.InputError(
+                f"--profile needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. "
+                "Set them with --dim or --shape."
+            )
+        shapes.append(tuple(sizes))
+    ctx = ts.create_context()
+    tensors = [ts.Tensor(ctx, shape, info.dtype) for shape, info in zip(shapes, model.inputs, strict=True)]
+    with ts.Worker(model, ctx) as worker:
+        inspector.add_times(report, worker.profile(*tensors), ctx.info["GL_RENDERER"])
+    for tensor in tensors:
+        tensor.release()

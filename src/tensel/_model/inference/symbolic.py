@@ -1,0 +1,153 @@
+"""Nodes with a dynamic input: ONNX's inference, one node at a time, and rules for where it gives up early."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import zip_longest
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tensel._errors import ModelError
+from tensel._ir.dtypes import FLOAT32
+from tensel._ir.graph import Node, SymbolicShape
+from tensel._ir.onnx_graph import node_to_proto, type_from_proto
+from tensel._model.bounds import check_rank
+from tensel._model.inference.fact import UNKNOWN, Fact, Size
+from tensel._model.inference.partial import entries_of
+from tensel._model.schemas import signature_of
+
+# Larger constants are weights, which say nothing about shapes.
+_LARGEST_PARAMETER = 1024
+# From this opset, inference leaves out a last window that would start in the padding, as the kernels do.
+_POOLING_OPSET = 22
+
+
+def symbolic_facts(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
+    arguments = [inputs.get(name, UNKNOWN) for name in node.inputs]
+    if rule := _RULES.get(node.op_type):
+        return {node.outputs[0]: rule(node, arguments)}
+    facts = _ask_onnx(node, inputs)
+    if node.op_type in ("Resize", "Upsample") and node.outputs[0] in facts:
+        facts[node.outputs[0]] = _resized(node, arguments, facts[node.outputs[0]])
+    return facts
+
+
+def _ask_onnx(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
+    opset = max(node.opset, _POOLING_OPSET) if node.attributes.get("ceil_mode") else node.opset
+    signature = signature_of(node.op_type, opset)
+    if signature is None or any(fact.dtype is None for fact in inputs.values()):
+        return {}
+    types = {
+        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(np.dtype(fact.dtype)), fact.shape)
+        for name, fact in inputs.items()
+    }
+    data = {
+        name: numpy_helper.from_array(fact.const, name)
+        for name, fact in inputs.items()
+        if fact.const is not None and fact.const.size <= _LARGEST_PARAMETER
+    }
+    try:
+        results = onnx.shape_inference.infer_node_outputs(signature.schema, node_to_proto(node), types, data)
+        facts = {name: Fact(*type_from_proto(result)) for name, result in results.items() if name}
+    except onnx.shape_inference.InferenceError as error:
+        shapes = ", ".join(str(fact.shape) for fact in inputs.values())
+        raise ModelError(f"{node.describe()} does not fit its inputs {shapes}: {str(error)!r}.") from None
+    except (onnx.checker.ValidationError, LookupError, RuntimeError, TypeError, ValueError):
+        # ONNX cannot say. The compiler judges the node once the shapes are known.
+        return {}
+    return facts
+
+
+def _sizes_in(node: Node, fact: Fact) -> SymbolicShape:
+    """The contents of an input that holds a shape."""
+    if fact.shape is None or len(fact.shape) != 1 or not isinstance(fact.shape[0], int):
+        return None
+    check_rank(fact.shape[0], f"The output of {node.describe()}")
+    entries = entries_of(fact)
+    if entries is None or fact.dtype is None or fact.dtype.kind not in "iu":
+        return (None,) * fact.shape[0]
+    return tuple(entries.tolist())
+
+
+def _reshape(node: Node, arguments: list[Fact]) -> Fact:
+    source, target = arguments[0].shape, _sizes_in(node, arguments[1])
+    if target is None:
+        return Fact(arguments[0].dtype)
+    sizes = list(target)
+    for axis, size in enumerate(sizes):
+        if size == 0 and not node.attributes.get("allowzero"):
+            sizes[axis] = source[axis] if source is not None and axis < len(source) else None
+    if -1 in sizes:
+        axis = sizes.index(-1)
+        sizes[axis] = _quotient(source, sizes[:axis] + sizes[axis + 1 :])
+    return Fact(arguments[0].dtype, tuple(sizes))
+
+
+def _quotient(total: SymbolicShape, known: list[Size]) -> Size:
+    if total is None or None in total or None in known:
+        return None
+    names = Counter(size for size in total if isinstance(size, str))
+    names.subtract(size for size in known if isinstance(size, str))
+    above, below = (math.prod(size for size in sizes if isinstance(size, int)) for sizes in (total, known))
+    if below <= 0 or above % below or -names:
+        return None
+    left = list(names.elements())
+    if not left:
+        return above // below
+    return left[0] if len(left) == 1 and above == below else None
+
+
+def _expand(node: Node, arguments: list[Fact]) -> Fact:
+    source, target = arguments[0].shape, _sizes_in(node, arguments[1])
+    if source is None or target is None:
+        return Fact(arguments[0].dtype)
+    pairs = zip_longest(reversed(source), reversed(target), fillvalue=1)
+    return Fact(arguments[0].dtype, tuple(_broadcast(a, b) for a, b in pairs)[::-1])
+
+
+def _broadcast(a: Size, b: Size) -> Size:
+    if a == 1 or b == 1 or a == b:
+        return b if a == 1 else a
+    return a if isinstance(a, int) else b if isinstance(b, int) else None
+
+
+def _constant_of_shape(node: Node, arguments: list[Fact]) -> Fact:
+    value = node.attributes.get("value")
+    return Fact(FLOAT32 if value is None else value.dtype, _sizes_in(node, arguments[0]))
+
+
+def _same_as_input(node: Node, arguments: list[Fact]) -> Fact:
+    return Fact(arguments[0].dtype, arguments[0].shape) if arguments else UNKNOWN
+
+
+def _resized(node: Node, arguments: list[Fact], result: Fact) -> Fact:
+    """Adds what ONNX drops: a dynamic size with a scale of 1, and sizes that are only partly known."""
+    source, attributes = arguments[0].shape, node.attributes
+    plain = attributes.get("keep_aspect_ratio_policy", "stretch") == "stretch" and "axes" not in attributes
+    crops = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+    if source is None or not plain or crops:
+        return result
+    if len(node.inputs) > 3 and node.inputs[3]:
+        better = _sizes_in(node, arguments[3]) or ()
+    else:
+        scales = attributes.get("scales", arguments[min(2, len(arguments) - 1)].const)
+        factors = () if scales is None else np.ravel(scales)
+        better = tuple(size if scale == 1 else None for size, scale in zip(source, factors, strict=False))
+    if len(better) != len(source):
+        return result
+    known = zip(result.shape or (None,) * len(source), better, strict=False)
+    return Fact(result.dtype, tuple(other if size is None else size for size, other in known))
+
+
+_RULES: dict[str, Callable[[Node, list[Fact]], Fact]] = {
+    "ConstantOfShape": _constant_of_shape,
+    "Expand": _expand,
+    "GroupNormalization": _same_as_input,
+    "ImageScaler": _same_as_input,
+    "MeanVarianceNormalization": _same_as_input,
+    "Reshape": _reshape,
+}
