@@ -1,0 +1,51 @@
+"""Softmax, and instance normalisation."""
+
+import math
+
+from numpy.lib.array_utils import normalize_axis_index
+
+from tensel._ir import expr
+from tensel._ir.spatial import Softmax
+from tensel._ir.value import Value
+from tensel._ops.builder import Builder
+from tensel._ops.registry import op
+
+_LONGEST_FOR_ONE_THREAD = 128
+
+
+def softmax_along(b: Builder, x: Value, axis: int, log: bool = False) -> Value:
+    axis = normalize_axis_index(axis, x.rank)
+    if x.dtype.kind != "f":
+        raise ValueError(f"it needs floats, not {x.dtype}")
+    if x.shape[axis] <= _LONGEST_FOR_ONE_THREAD:
+        return b.emit(Softmax(axis, log), [x], x.shape)
+    shifted = b.map(expr.subtract, x, b.reduce("max", x, [axis]))
+    powers = b.map(expr.exp, shifted)
+    total = b.reduce("sum", powers, [axis])
+    return b.map(lambda a, t: a - expr.log(t), shifted, total) if log else b.map(expr.divide, powers, total)
+
+
+@op("Softmax", "LogSoftmax", since=13)
+def softmax(b: Builder, x: Value, *, axis: int = -1) -> Value:
+    return softmax_along(b, x, axis, b.node.op_type == "LogSoftmax")
+
+
+@op("Softmax", "LogSoftmax")
+def softmax_of_trailing_axes(b: Builder, x: Value, *, axis: int = 1) -> Value:
+    axis = normalize_axis_index(axis, x.rank)
+    if math.prod(x.shape[axis + 1 :]) == 1:
+        return softmax(b, x, axis=axis)
+    rows = b.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+    return b.reshape(softmax(b, rows, axis=1), x.shape)
+
+
+@op("InstanceNormalization")
+def instance_normalization(
+    b: Builder, x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5
+) -> Value:
+    axes = range(2, x.rank)
+    scale, bias = (b.reshape(value, (x.shape[1],) + (1,) * len(axes)) for value in (scale, bias))
+    mean = b.mean(x, axes)
+    variance = b.mean(b.map(lambda a, m: (a - m) * (a - m), x, mean), axes)
+    gain = b.map(lambda s, v: s / expr.sqrt(v + epsilon), scale, variance)
+    return b.map(lambda a, m, g, c: (a - m) * g + c, x, mean, gain, bias)
