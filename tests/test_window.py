@@ -24,39 +24,44 @@ def test_headless_counts_frames_and_saves_the_last_upright(ctx, tmp_path, frames
     assert picture[:, 0].tolist() == [[255, 0, 0]] + [[0, 0, count - 1]] * 3
 
 
+# Prints each new state of the input, and sends the next event only once the last has been handled.
 _TYPIST = """
-import subprocess, time
+import subprocess
 from pathlib import Path
 import glfw
 from tensel._window import Window
 
-def xdotool(words):
-    # The closing query returns only when the server has handled what came before it.
-    subprocess.run(["xdotool", *words.split(), "getmouselocation"], check=True, capture_output=True)
-
-steps = ["keydown a", "mousedown 1", "", "keyup a mouseup 1 click 4", "key Escape"]
-with Window("typist", (80, 40), frames=50, output=Path("last.png")) as window:
-    handle = glfw.get_x11_window(glfw.get_current_context())
-    xdotool(f"windowfocus --sync {handle} mousemove --window {handle} 30 10")
+steps = iter(["keydown a", "", "mousedown 1", "", "keyup a", "mouseup 1", "click 4", "", "key Escape"])
+with Window("typist", (80, 40), output=Path("last.png")) as window:
+    handle = str(glfw.get_x11_window(glfw.get_current_context()))
+    subprocess.run(["xdotool", "windowfocus", "--sync", handle, "mousemove", "--window", handle, "30", "10"])
+    state, before = window.input, None
     for _ in window.frames():
-        state = window.input
-        print(*map(sorted, (state.keys, state.pressed, state.buttons, state.clicked)), state.scroll)
-        window.target.clear(0, window.frame / 255, 0)
-        xdotool(steps[window.frame])
+        window.target.clear(0, 1, 0)
+        now = [*map(sorted, (state.keys, state.pressed, state.buttons, state.clicked)), state.scroll]
+        if now != before:
+            print(*(before := now))
+            if step := next(steps):
+                subprocess.run(["xdotool", *step.split()], check=True)
 print(state.mouse)
 """
 
 
 @pytest.mark.skipif(not shutil.which("xdotool"), reason="needs xdotool")
 def test_a_window_follows_the_keyboard_and_mouse_and_ends_on_escape(tmp_path, display):
-    lines = subprocess.check_output(
-        [sys.executable, "-c", _TYPIST], cwd=tmp_path, env=display, text=True, timeout=120
-    )
-    assert lines.splitlines()[1:] == [
+    command = [sys.executable, "-c", _TYPIST]
+    assert subprocess.check_output(
+        command, cwd=tmp_path, env=display, text=True, timeout=120
+    ).splitlines() == [
+        "[] [] [] [] 0.0",
         "['a'] ['a'] [] [] 0.0",
+        "['a'] [] [] [] 0.0",
         "['a'] [] ['left'] ['left'] 0.0",
         "['a'] [] ['left'] [] 0.0",
+        "[] [] ['left'] [] 0.0",
+        "[] [] [] [] 0.0",
         "[] [] [] [] 1.0",
+        "[] [] [] [] 0.0",
         "(30.0, 10.0)",
     ]
-    assert (cv2.imread(str(tmp_path / "last.png")) == (0, 4, 0)).all()
+    assert (cv2.imread(str(tmp_path / "last.png")) == (0, 255, 0)).all()

@@ -42,9 +42,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on `tensel inspect ... | head`
-        except click.ClickException as error:
-            error.message = plain(error.message, multiline=True)
-            raise
+        except click.BadParameter as error:
+            message = plain(error.format_message(), multiline=True)
+            raise click.UsageError(message, error.ctx) from error
         except (TenselError, OSError) as error:
             raise click.ClickException(plain(error, multiline=True)) from error
 
