@@ -1,0 +1,217 @@
+"""What every function is made of: operands, type promotion, broadcasting, and recording an operator."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tensel._errors import InputError
+from tensel._ir.dtypes import BOOL, FLOAT32, INT32, INT64, SUPPORTED
+from tensel.functional._tensor import (
+    BASE_OPSET,
+    Dimension,
+    FunctionalTensor,
+    Operator,
+    Shape,
+    TensorLike,
+    Value,
+)
+
+_CATEGORY = {"b": 0, "i": 1, "u": 1, "f": 2}
+
+
+def host_array(data: Any) -> np.ndarray:
+    """A copy, so that changing the caller's array later does not change the model."""
+    try:
+        array = np.array(data)
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(f"These values do not form a tensor: {error}") from None
+    native = array.dtype.newbyteorder("=")
+    if native not in SUPPORTED:
+        raise InputError(
+            f"Expected a FunctionalTensor, a number or an array of numbers, not this {type(data).__name__}."
+        )
+    return array.astype(native, copy=False)
+
+
+def literal(data: Any, dtype: np.dtype | None = None) -> FunctionalTensor:
+    array = host_array(data)
+    if dtype is None:
+        dtype = FLOAT32 if array.dtype == np.float64 else array.dtype
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = array.astype(dtype, copy=False)
+    return FunctionalTensor(Value(array, dtype, array.shape))
+
+
+def int64s(values: int | Sequence[int]) -> FunctionalTensor:
+    return literal(values, INT64)
+
+
+def known_values(tensor: FunctionalTensor) -> np.ndarray | None:
+    source = tensor._value.source
+    return source if isinstance(source, np.ndarray) else None
+
+
+def as_tensor(operand: TensorLike) -> FunctionalTensor:
+    """Always a new handle, so that assigning into a function's result never changes its argument."""
+    return FunctionalTensor(operand._value) if isinstance(operand, FunctionalTensor) else literal(operand)
+
+
+def as_type(operand: TensorLike, dtype: np.dtype) -> FunctionalTensor:
+    if not isinstance(operand, FunctionalTensor):
+        return literal(operand, dtype)
+    if operand.dtype == dtype:
+        return as_tensor(operand)
+    if (values := known_values(operand)) is not None:
+        return literal(values, dtype)
+    return emit("Cast", [operand], operand._value.shape, dtype, to=element_type(dtype))
+
+
+def as_float(operand: TensorLike) -> FunctionalTensor:
+    tensor = as_tensor(operand)
+    return tensor if tensor.dtype.kind == "f" else as_type(tensor, FLOAT32)
+
+
+def element_type(dtype: np.dtype) -> int:
+    from onnx import helper
+
+    return helper.np_dtype_to_tensor_dtype(dtype)
+
+
+def common_type(operands: Iterable[TensorLike]) -> np.dtype:
+    """PyTorch's rule: tensors outrank scalar tensors, which outrank numbers (and here, arrays).
+
+    A lower rank decides only if it is of a higher kind (bool, integer, float).
+    """
+    ranks: tuple[list[np.dtype], ...] = ([], [], [])
+    host_integers = []
+    for operand in operands:
+        tensor = as_tensor(operand)
+        if isinstance(operand, FunctionalTensor):
+            ranks[1 if tensor._value.shape == () else 0].append(tensor.dtype)
+        else:
+            ranks[2].append(tensor.dtype)
+            if tensor.dtype.kind in "iu":
+                host_integers.append(host_array(operand))
+    dtype = max((reduce(_wider, rank) for rank in ranks if rank), key=lambda item: _CATEGORY[item.kind])
+    for values in host_integers:
+        if dtype.kind in "iu" and not np.array_equal(values.astype(dtype), values):
+            dtype = _wider(dtype, values.dtype)
+    return dtype
+
+
+def _wider(first: np.dtype, second: np.dtype) -> np.dtype:
+    if _CATEGORY[first.kind] != _CATEGORY[second.kind]:
+        return max(first, second, key=lambda item: _CATEGORY[item.kind])
+    dtype = np.promote_types(first, second)
+    return dtype if _CATEGORY[dtype.kind] == _CATEGORY[first.kind] else INT64
+
+
+def promoted(*operands: TensorLike, floating: bool = False) -> list[FunctionalTensor]:
+    dtype = common_type(operands)
+    return [as_type(operand, FLOAT32 if floating and dtype.kind != "f" else dtype) for operand in operands]
+
+
+def differ(first: Dimension, second: Dimension) -> bool:
+    """Whether two dimensions are known not to be equal."""
+    return isinstance(first, int) and isinstance(second, int) and first != second
+
+
+def shapes_differ(first: Shape, second: Shape) -> bool:
+    return len(first) != len(second) or any(map(differ, first, second))
+
+
+def most_specific(dimensions: Iterable[Dimension]) -> Dimension:
+    """Of dimensions that must be equal: a number before a name before None."""
+    return max(dimensions, key=lambda size: 2 if isinstance(size, int) else size is not None)
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    rank = max(map(len, shapes))
+    result: list[Dimension] = []
+    for column in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        sizes = set(column) - {1} or {1}
+        static = {size for size in sizes if isinstance(size, int)}
+        if len(static) > 1:
+            raise InputError(
+                f"The shapes {' and '.join(map(str, shapes))} do not broadcast. "
+                "Counted from the last, dimensions must be equal or 1."
+            )
+        result.append(static.pop() if static else sizes.pop() if len(sizes) == 1 else None)
+    return tuple(result)
+
+
+def replaced(shape: Shape, axis: int, *sizes: Dimension) -> Shape:
+    """The shape with `sizes` (none, one or several) in place of one dimension."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def require_rank(tensor: FunctionalTensor, ranks: Sequence[int], what: str) -> None:
+    if tensor.ndim not in ranks:
+        raise InputError(f"{what} must have rank {' or '.join(map(str, ranks))}, not shape {tensor.shape}.")
+
+
+def require_min_rank(tensor: FunctionalTensor, rank: int, what: str) -> None:
+    if tensor.ndim < rank:
+        raise InputError(f"{what} must have rank {rank} or more, not shape {tensor.shape}.")
+
+
+def require_shape(tensor: FunctionalTensor, shape: Shape, what: str) -> None:
+    if shapes_differ(tensor.shape, shape):
+        raise InputError(f"{what} must have shape {shape}, not {tensor.shape}.")
+
+
+def emit_many(
+    op_type: str,
+    inputs: Sequence[FunctionalTensor | None],
+    results: Sequence[tuple[Shape | None, np.dtype]],
+    opset: int = BASE_OPSET,
+    **attributes: Any,
+) -> list[FunctionalTensor]:
+    """Records an operator, and gives a tensor for each (shape, type) in `results`."""
+    values = [None if tensor is None else tensor._value for tensor in inputs]
+    while values and values[-1] is None:
+        values.pop()
+    given = {name: value for name, value in attributes.items() if value is not None}
+    source = Operator(op_type, tuple(values), given, len(results), opset)
+    return [FunctionalTensor(Value(source, dtype, shape, i)) for i, (shape, dtype) in enumerate(results)]
+
+
+def emit(
+    op_type: str,
+    inputs: Sequence[FunctionalTensor | None],
+    shape: Shape | None,
+    dtype: np.dtype | None = None,
+    /,
+    **attributes: Any,
+) -> FunctionalTensor:
+    """An operator with one result, by default of the type of its first input."""
+    if dtype is None:
+        dtype = next(tensor.dtype for tensor in inputs if tensor is not None)
+    return emit_many(op_type, inputs, [(shape, dtype)], **attributes)[0]
+
+
+def widened(tensor: FunctionalTensor) -> FunctionalTensor:
+    """Bools and short integers as int32: ONNX or onnxruntime lacks most arithmetic on them."""
+    return as_type(tensor, INT32) if tensor.dtype.kind != "f" and tensor.dtype.itemsize < 4 else tensor
+
+
+def joint_shape(tensors: Sequence[FunctionalTensor]) -> Shape | None:
+    """The broadcast shape, or None if any rank is unknown."""
+    if any(tensor._value.shape is None for tensor in tensors):
+        return None
+    return broadcast_shapes(*(tensor.shape for tensor in tensors))
+
+
+def elementwise(op_type: str, *operands: TensorLike, **attributes: Any) -> FunctionalTensor:
+    """An operator whose result has the common type and shape of its operands."""
+    tensors = promoted(*operands)
+    result = emit(op_type, [widened(tensor) for tensor in tensors], joint_shape(tensors), **attributes)
+    return as_type(result, tensors[0].dtype)
+
+
+def predicate(op_type: str, tensors: Sequence[FunctionalTensor]) -> FunctionalTensor:
+    return emit(op_type, tensors, joint_shape(tensors), BOOL)

@@ -1,0 +1,368 @@
+"""Convolution and pooling. Inputs are (batch, channels, *space), or that without the batch."""
+
+import math
+from typing import Any
+
+from tensel._errors import InputError
+from tensel._ir.dtypes import INT64
+from tensel.functional._arguments import Ints, choice, integer, per_axis
+from tensel.functional._build import (
+    as_float,
+    as_tensor,
+    as_type,
+    differ,
+    emit,
+    emit_many,
+    require_rank,
+    require_shape,
+)
+from tensel.functional._shaping import pad, squeeze, unsqueeze
+from tensel.functional._sizes import product, sizes_of
+from tensel.functional._tensor import BASE_OPSET, Dimension, FunctionalTensor, Shape, TensorLike
+
+# From here on, ONNX's ceil_mode drops a window that starts in the padding, as PyTorch's does.
+_CEIL_MODE_OPSET = 22
+
+
+def _batched(input: TensorLike, rank: int) -> tuple[FunctionalTensor, bool]:
+    x = as_float(input)
+    require_rank(x, (rank + 1, rank + 2), f"The input of a {rank}-D convolution or pooling")
+    return (x, True) if x.ndim == rank + 2 else (unsqueeze(x, 0), False)
+
+
+def _spans(kernel: list[int], dilations: list[int]) -> list[int]:
+    return [(size - 1) * dilation + 1 for size, dilation in zip(kernel, dilations, strict=True)]
+
+
+def _window_counts(x: FunctionalTensor, spans: list[int], strides: list[int], pads: list[int]) -> Shape:
+    counts: list[Dimension] = []
+    for axis, (size, span, stride) in enumerate(zip(x.shape[2:], spans, strides, strict=True)):
+        growth = pads[axis] + pads[axis + len(spans)] - span
+        if not isinstance(size, int):
+            counts.append(size if stride == 1 and growth == -1 else None)
+        elif size + growth < 0:
+            raise InputError(f"A window of {spans} does not fit in shape {x.shape}. Pad more, or shrink it.")
+        else:
+            counts.append((size + growth) // stride + 1)
+    return tuple(counts)
+
+
+def _weights(x: FunctionalTensor, weight: TensorLike) -> tuple[FunctionalTensor, list[int]]:
+    w = as_type(weight, x.dtype)
+    require_rank(w, (x.ndim,), "The weight")
+    sizes = [size for size in w.shape if isinstance(size, int) and size > 0]
+    if len(sizes) < w.ndim:
+        raise InputError(f"The weight must have a static shape that is not empty, not {w.shape}.")
+    return w, sizes
+
+
+def _bias(bias: TensorLike | None, x: FunctionalTensor, channels: int) -> FunctionalTensor | None:
+    if bias is None:
+        return None
+    b = as_type(bias, x.dtype)
+    require_shape(b, (channels,), "The bias")
+    return b
+
+
+def _conv(
+    rank: int,
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None,
+    stride: Ints,
+    padding: Ints | str,
+    dilation: Ints,
+    groups: int,
+) -> FunctionalTensor:
+    x, batched = _batched(input, rank)
+    w, (channels, per_group, *kernel) = _weights(x, weight)
+    groups = integer(groups, "groups", 1)
+    if differ(x.shape[1], per_group * groups) or channels % groups:
+        raise InputError(
+            f"A weight of shape {w.shape} does not fit {x.shape[1]} input channels with groups={groups}. "
+            "It must be (output channels, input channels / groups, *kernel), and groups must divide both."
+        )
+    strides, dilations = per_axis(stride, rank, "stride", 1), per_axis(dilation, rank, "dilation", 1)
+    spans = _spans(kernel, dilations)
+    if isinstance(padding, str):
+        same = [(span - 1) // 2 for span in spans] + [span // 2 for span in spans]
+        pads = choice(padding, {"valid": [0] * 2 * rank, "same": same}, "padding")
+        if padding == "same" and max(strides) > 1:
+            raise InputError("Padding 'same' needs a stride of 1. Give the padding in numbers.")
+    else:
+        pads = per_axis(padding, rank, "padding", 0) * 2
+    shape = (x.shape[0], channels, *_window_counts(x, spans, strides, pads))
+    window = {"kernel_shape": kernel, "strides": strides, "pads": pads, "dilations": dilations}
+    y = emit("Conv", [x, w, _bias(bias, x, channels)], shape, group=groups, **window)
+    return y if batched else squeeze(y, 0)
+
+
+def _conv_transpose(
+    rank: int,
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None,
+    stride: Ints,
+    padding: Ints,
+    output_padding: Ints,
+    groups: int,
+    dilation: Ints,
+) -> FunctionalTensor:
+    x, batched = _batched(input, rank)
+    w, (input_channels, per_group, *kernel) = _weights(x, weight)
+    groups = integer(groups, "groups", 1)
+    if differ(x.shape[1], input_channels) or input_channels % groups:
+        raise InputError(
+            f"A weight of shape {w.shape} does not fit {x.shape[1]} input channels with groups={groups}. "
+            "It must be (input channels, output channels / groups, *kernel), and groups must divide both."
+        )
+    strides, dilations = per_axis(stride, rank, "stride", 1), per_axis(dilation, rank, "dilation", 1)
+    pads, extras = per_axis(padding, rank, "padding", 0), per_axis(output_padding, rank, "output_padding", 0)
+    if any(extra >= max(limits) for extra, *limits in zip(extras, strides, dilations, strict=True)):
+        raise InputError(f"`output_padding` {extras} must be smaller than the stride or the dilation.")
+    space = [
+        (size - 1) * step + span - 2 * cut + extra if isinstance(size, int) else None
+        for size, step, span, cut, extra in zip(
+            x.shape[2:], strides, _spans(kernel, dilations), pads, extras, strict=True
+        )
+    ]
+    if any(size is not None and size < 1 for size in space):
+        raise InputError(f"`padding` {pads} leaves nothing of the result for shape {x.shape}. Use less.")
+    channels = per_group * groups
+    window = {"kernel_shape": kernel, "strides": strides, "pads": pads * 2, "dilations": dilations}
+    inputs = [x, w, _bias(bias, x, channels)]
+    y = emit(
+        "ConvTranspose", inputs, (x.shape[0], channels, *space), group=groups, output_padding=extras, **window
+    )
+    return y if batched else squeeze(y, 0)
+
+
+def _pool_window(
+    x: FunctionalTensor,
+    kernel_size: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil_mode: bool,
+) -> tuple[dict[str, Any], Shape, list[int]]:
+    """The operator's attributes, the result's shape, and the end padding that has the effect of ceil_mode."""
+    rank = x.ndim - 2
+    kernel = per_axis(kernel_size, rank, "kernel_size", 1)
+    strides = kernel if stride is None else per_axis(stride, rank, "stride", 1)
+    pads, dilations = per_axis(padding, rank, "padding", 0), per_axis(dilation, rank, "dilation", 1)
+    if any(amount > size // 2 for amount, size in zip(pads, kernel, strict=True)):
+        raise InputError(f"`padding` {pads} must be at most half of `kernel_size` {kernel}.")
+    spans, ends = _spans(kernel, dilations), pads
+    if ceil_mode:
+        ends = [min(amount + step, span) - 1 for amount, step, span in zip(pads, strides, spans, strict=True)]
+    attributes = {
+        "kernel_shape": kernel,
+        "strides": strides,
+        "pads": pads * 2,
+        "dilations": dilations if max(dilations) > 1 else None,
+        "ceil_mode": 1 if ceil_mode else None,
+        "opset": _CEIL_MODE_OPSET if ceil_mode else BASE_OPSET,
+    }
+    return attributes, x.shape[:2] + _window_counts(x, spans, strides, pads + ends), ends
+
+
+def _avg_pool(
+    rank: int,
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None = None,
+) -> FunctionalTensor:
+    x, batched = _batched(input, rank)
+    window, shape, ends = _pool_window(x, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override is None:
+        y = emit("AveragePool", [x], shape, count_include_pad=int(bool(count_include_pad)), **window)
+    else:
+        kernel, divisor = window["kernel_shape"], integer(divisor_override, "divisor_override", 1)
+        padded = pad(x, [side[axis] for axis in reversed(range(rank)) for side in (window["pads"], ends)])
+        y = emit("AveragePool", [padded], shape, kernel_shape=kernel, strides=window["strides"])
+        y = y * (math.prod(kernel) / divisor)
+    return y if batched else squeeze(y, 0)
+
+
+def _max_pool(
+    rank: int,
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Any:
+    x, batched = _batched(input, rank)
+    window, shape, _ = _pool_window(x, kernel_size, stride, padding, dilation, ceil_mode)
+    results = emit_many(
+        "MaxPool", [x], [(shape, x.dtype), (shape, INT64)][: 2 if return_indices else 1], **window
+    )
+    results[0] = as_type(results[0], as_tensor(input).dtype)
+    if return_indices:  # ONNX counts through the whole tensor, and PyTorch within a channel
+        results[1] %= product(sizes_of(x)[2:])
+    results = [y if batched else squeeze(y, 0) for y in results]
+    return tuple(results) if return_indices else results[0]
+
+
+def conv1d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> FunctionalTensor:
+    """Convolves with a weight of shape (out, in / groups, length). `padding` may be "same"."""
+    return _conv(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> FunctionalTensor:
+    """Convolves with a weight of shape (out, in / groups, height, width). `padding` may be "same"."""
+    return _conv(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> FunctionalTensor:
+    """Convolves with a weight of shape (out, in / groups, depth, height, width). `padding` may be "same"."""
+    return _conv(3, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> FunctionalTensor:
+    """The transposed convolution with a weight of shape (in, out / groups, length)."""
+    return _conv_transpose(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose2d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> FunctionalTensor:
+    """The transposed convolution with a weight of shape (in, out / groups, height, width)."""
+    return _conv_transpose(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose3d(
+    input: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> FunctionalTensor:
+    """The transposed convolution with a weight of shape (in, out / groups, depth, height, width)."""
+    return _conv_transpose(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def avg_pool1d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> FunctionalTensor:
+    """The mean of each window over (length). `stride` defaults to `kernel_size`."""
+    return _avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
+def avg_pool2d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> FunctionalTensor:
+    """The mean of each window over (height, width). `stride` defaults to `kernel_size`."""
+    return _avg_pool(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+def avg_pool3d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> FunctionalTensor:
+    """The mean of each window over (depth, height, width). `stride` defaults to `kernel_size`."""
+    return _avg_pool(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
+
+
+def max_pool1d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest of each window over (length); with `return_indices`, (values, indices)."""
+    return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool2d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest of each window over (height, width); with `return_indices`, (values, indices)."""
+    return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool3d(
+    input: TensorLike,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest of each window over (depth, height, width); with `return_indices`, (values, indices)."""
+    return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
