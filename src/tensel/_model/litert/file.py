@@ -177,7 +177,7 @@ class Subgraph:
                 raise damaged(f"constant {name!r} has the shape {dims}")
             count = math.prod(dims)
             self.file.reserve(name, count * dtype.itemsize)
-            data = _decode(raw, type_name)
+            data = _decode(raw[: max(count, 1) * dtype.itemsize], type_name)
             if sparsity is not None:
                 data = densify(name, data, dims, sparsity)
             elif len(data) < count:
@@ -208,7 +208,7 @@ def _decode(raw: np.ndarray, type_name: str) -> np.ndarray:
 def _read_quantization(name: str, table: Table | None, dtype: np.dtype, shape: Shape) -> Quantization | None:
     if table is None or dtype.kind not in "iu":
         return None
-    scale, zero_point = table.array(2, "<f4"), table.array(3, "<i8")
+    scale, zero_point = table.metered(2, "<f4"), table.metered(3, "<i8")
     if not scale.any():
         return None
     if len(zero_point) <= 1:

@@ -19,7 +19,7 @@ class Flatbuffer:
     def __init__(self, data: bytes) -> None:
         self.data = data
         # Many tables may point at one long vector, so a small file could ask for endless copying.
-        self._copy_allowance = 4 * len(data) + 2**20
+        self._copy_allowance = 16 * len(data) + 2**20
 
     def root(self) -> "Table":
         return Table(self, self.number("I", 0))
@@ -34,10 +34,10 @@ class Flatbuffer:
             raise damaged("an array runs past the end of the file, which may be cut short")
         return np.frombuffer(self.data, dtype, count, position)
 
-    def copied(self, array: np.ndarray) -> np.ndarray:
+    def charge(self, array: np.ndarray) -> np.ndarray:
         self._copy_allowance -= array.nbytes
         if self._copy_allowance < 0:
-            raise damaged("its lists and names add up to several times the size of the file")
+            raise damaged("its lists and names add up to many times the size of the file")
         return array
 
 
@@ -65,15 +65,15 @@ class Table:
             return np.empty(0, dtype)
         return self._buffer.view(dtype, position + 4, self._buffer.number("I", position))
 
+    def metered(self, slot: int, dtype: str) -> np.ndarray:
+        """A vector that the caller will copy or scan."""
+        return self._buffer.charge(self.array(slot, dtype))
+
     def ints(self, slot: int) -> list[int]:
-        return self._buffer.copied(self.array(slot, "<i4")).tolist()
+        return self.metered(slot, "<i4").tolist()
 
     def text(self, slot: int) -> str:
-        return self._buffer.copied(self.array(slot, "u1")).tobytes().decode(errors="replace")
-
-    def count(self, slot: int) -> int:
-        """The length of a vector of tables."""
-        return len(self.array(slot, "<u4"))
+        return self.metered(slot, "u1").tobytes().decode(errors="replace")
 
     def item(self, slot: int, index: int, what: str) -> "Table":
         start = self._target(slot)
@@ -83,7 +83,7 @@ class Table:
         return Table(self._buffer, position + self._buffer.number("I", position))
 
     def items(self, slot: int, what: str, limit: int) -> list["Table"]:
-        count = self.count(slot)
+        count = len(self.metered(slot, "<u4"))
         if count > limit:
             raise ModelError(f"The LiteRT model has {count:,} {what}s; the limit is {limit:,}.")
         return [self.item(slot, index, what) for index in range(count)]

@@ -80,6 +80,7 @@ class Graph:
         self.scope = ""
         self._reserved = set(reserved_names)
         self._max_weight_bytes = max_weight_bytes
+        self._weight_bytes = 0
         self._counter = 0
         self._nodes: list[_Node] = []
         self._constants: dict[str, np.ndarray] = {}
@@ -172,14 +173,13 @@ class Graph:
         self, inputs: list[tuple[str, Value]], outputs: list[tuple[str, Value]], producer: str
     ) -> onnx.ModelProto:
         """The model, without the nodes and constants that no output needs."""
+        sources = {name: self.stored(value, natural(value.rank)) for name, value in outputs}
         computed = {name for node in self._nodes for name in node.outputs}
         renamed: dict[str, str] = {}
-        for name, value in outputs:
-            source = self.stored(value, natural(value.rank))
+        for name, source in sources.items():
             if source == name:
                 continue
-            is_new = value.array is None and source != value.name
-            if source in renamed or not (is_new or source in computed):
+            if source in renamed or source not in computed:
                 source = self.add("Identity", source)
             renamed[source] = name
 
@@ -189,12 +189,6 @@ class Graph:
                 needed.update(node.inputs)
                 nodes.append(node)
         constants = {name: array for name, array in self._constants.items() if name in needed}
-        weight_bytes = sum(array.nbytes for array in constants.values())
-        if weight_bytes > self._max_weight_bytes:
-            raise ModelError(
-                f"The LiteRT model's weights would take {weight_bytes:,} bytes; "
-                f"the limit for a file of this size is {self._max_weight_bytes:,}."
-            )
 
         model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="LiteRT", doc_string=producer)
         model.opset_import.add(domain="", version=OPSET)
@@ -233,6 +227,12 @@ class Graph:
         if array.size <= _limits.MAX_RANK:
             name = self._small_constants.setdefault((array.dtype, array.shape, array.tobytes()), name)
         self._constants[name] = array
+        self._weight_bytes += array.nbytes
+        if self._weight_bytes > self._max_weight_bytes:
+            raise ModelError(
+                f"The LiteRT model's weights would take more than {self._max_weight_bytes:,} bytes, "
+                "the limit for a file of this size."
+            )
         return name
 
     def _weights(self, value: Value) -> str:

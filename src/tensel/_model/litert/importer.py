@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from tensel import _limits
-from tensel._errors import InputError, ModelError, TenselError, UnsupportedError
+from tensel._errors import InputError, ModelError, UnsupportedError
 from tensel._model.litert import converters  # noqa: F401 (fills CONVERTERS)
 from tensel._model.litert.file import ModelFile, OperatorRecord, Quantization, Subgraph, TensorRecord
 from tensel._model.litert.flatbuffer import damaged
@@ -56,18 +56,19 @@ def _unique_names(inputs: list[tuple[str, int]], outputs: list[tuple[str, int]])
     """LiteRT allows empty and repeated names. Only an input passed straight through may repeat in ONNX."""
     names: list[str] = []
     taken: set[str] = set()
-    passed_through = {end for end in inputs if end[0]}
+    passed_through: dict[tuple[str, int], str] = {}
     for kind, ends in (("input", inputs), ("output", outputs)):
-        for position, (name, index) in enumerate(ends):
-            if kind == "output" and (name, index) in passed_through:
-                passed_through.remove((name, index))
-                names.append(names[inputs.index((name, index))])
+        for position, end in enumerate(ends):
+            if kind == "output" and end in passed_through:
+                names.append(passed_through.pop(end))
                 continue
-            name = name or f"{kind}_{position}"
+            name = end[0] or f"{kind}_{position}"
             while name in taken:
                 name = f"{name}_{position}"
             taken.add(name)
             names.append(name)
+            if kind == "input":
+                passed_through[end] = name
     return names
 
 
@@ -139,10 +140,10 @@ class _Walk:
                 results = self._convert(operator) or results
             except NotSupported as error:
                 self._conversion.unsupported.setdefault(f"{operator.type} {error}".strip(), where)
-            except TenselError:
-                raise
             except (ValueError, OverflowError) as error:
-                raise damaged(f"in {operator.type} ({where}), {error}") from error
+                # After something unsupported, the fault may lie in a stand-in.
+                if not self._conversion.unsupported:
+                    raise damaged(f"in {operator.type} ({where}), {error}") from error
             if len(results) != len(operator.outputs):
                 raise damaged(
                     f"{operator.type} ({where}) has {len(operator.outputs)} outputs, not {len(results)}"
@@ -183,6 +184,8 @@ class _Walk:
         results = []
         grids = [tensor.quantization for tensor in tensors if tensor and tensor.real.dtype.kind == "f"]
         for record, output in zip(outputs, made, strict=True):
+            if isinstance(output, Value) and output.array is not None:
+                self._subgraph.file.reserve(record.name, output.array.nbytes)
             quantization = record.quantization if record.dtype.itemsize <= 2 else None
             if converter.raw or quantization is None:
                 results.append(self._from_raw(record, _as_value(output, record, record.dtype)))

@@ -29,14 +29,16 @@ def densify(name: str, values: np.ndarray, shape: list[int], sparsity: Table) ->
         extents[axis] //= block
         strides[axis] *= block
 
+    vectors = [(_index_vector(level, 2), _index_vector(level, 4)) for level in levels]
+    # Every branch of the tree ends in a value or a segment, so none of its levels is longer than the file.
+    longest = max([len(values), *(len(segments) for segments, _ in vectors)])
     positions = np.zeros(1, np.int64)
-    for axis, level in zip(order, levels, strict=True):
+    for axis, level, (segments, indices) in zip(order, levels, vectors, strict=True):
         if level.number(0, "b") == _DENSE:
-            if level.number(1, "i") != extents[axis]:
+            if level.number(1, "i") != extents[axis] or len(positions) * extents[axis] > longest:
                 raise error
             positions = (positions[:, None] + np.arange(extents[axis]) * strides[axis]).ravel()
             continue
-        segments, indices = _index_vector(level, 2), _index_vector(level, 4)
         counts = np.diff(segments)
         if (
             len(counts) != len(positions)
@@ -57,4 +59,4 @@ def _index_vector(level: Table, slot: int) -> np.ndarray:
     dtype, table = _INDEX_TYPES.get(level.number(slot, "B")), level.table(slot + 1)
     if dtype is None or table is None:
         return np.empty(0, np.int64)
-    return table.array(0, dtype).astype(np.int64)
+    return table.metered(0, dtype).astype(np.int64)

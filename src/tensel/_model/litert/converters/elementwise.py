@@ -40,6 +40,7 @@ _BINARY = {
     "MAXIMUM": "Max",
     "MINIMUM": "Min",
     "POW": "Pow",
+    "PRELU": "PRelu",
 }
 
 Formula = Callable[..., str]
@@ -136,22 +137,11 @@ def _squared_difference(op: Operator, g: Graph, a: str, b: str) -> str:
     return g.add("Mul", difference, difference)
 
 
-@_elementwise("PRELU", arity=2)
-def _prelu(op: Operator, g: Graph, x: str, slope: str) -> str:
-    # ONNX broadcasts only the slope.
-    sizes = zip(reversed(op[0].shape), reversed(op[1].shape), strict=False)
-    if op[1].rank > op[0].rank or any(size == 1 and other != 1 for size, other in sizes):
-        return g.add("Where", g.add("Less", x, _number(op, 0)), g.add("Mul", x, slope), x)
-    return g.add("PRelu", x, slope)
-
-
-def _floor_divide_integers(g: Graph, a: str, b: str) -> str:
-    return g.add("Div", g.add("Sub", a, g.add("Mod", a, b)), b)
-
-
 @_elementwise("FLOOR_DIV", arity=2)
 def _floor_div(op: Operator, g: Graph, a: str, b: str) -> str:
-    return g.add("Floor", g.add("Div", a, b)) if op[0].dtype.kind == "f" else _floor_divide_integers(g, a, b)
+    if op[0].dtype.kind == "f":
+        return g.add("Floor", g.add("Div", a, b))
+    return g.add("Div", g.add("Sub", a, g.add("Mod", a, b)), b)
 
 
 @_elementwise("FLOOR_MOD", arity=2)
