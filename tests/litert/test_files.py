@@ -8,6 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tensel as ts
 from tensel._model.litert import import_litert
+from tensel._model.litert.schema import ACTIVATIONS, BUILTINS, TENSOR_TYPES
 from tests.litert.builder import SAME, Builder, interpret, interpreter
 
 X = np.random.default_rng(0).standard_normal((2, 8), np.float32)
@@ -99,8 +100,6 @@ def test_either_opcode_field(run_onnx, unset):
 
 
 def test_enumerations_match_the_schema():
-    from tensel._model.litert.schema import ACTIVATIONS, BUILTINS, TENSOR_TYPES
-
     for ours, theirs in (
         (BUILTINS, schema.BuiltinOperator),
         (TENSOR_TYPES, schema.TensorType),

@@ -1,5 +1,8 @@
 """Every builtin alone, against LiteRT's interpreter."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -131,3 +134,11 @@ def test_every_builtin_has_a_case():
 
 def test_every_builtin_of_sentis_is_converted():
     assert set(shared_file("sentis/litert-ops.txt").read_text().split()) <= set(CONVERTERS)
+
+
+def test_the_manual_lists_every_builtin():
+    page = (Path(__file__).parents[2] / "docs" / "litert.md").read_text(encoding="utf-8")
+    table = page.partition("| Family | Builtins |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"\b[A-Z][A-Z0-9_]+\b", table)) == {
+        n for n in CONVERTERS if not n.startswith("custom")
+    }

@@ -86,6 +86,8 @@ MODELS = {
         "CONCATENATION", b.x(), b.x(reach=2 if b.dtype == np.uint8 else 4), axis=3
     ),
     "reshape": lambda b: b.op("RESHAPE", b.op("TRANSPOSE", b.x(), [0, 3, 1, 2]), [8, -1]),
+    "reshape_to_another_scale": lambda b: b.op("RESHAPE", b.x(), [8, -1], out=b.grid(1)),
+    "reshape_to_no_scale": lambda b: b.op("RESHAPE", b.x(), [8, -1], out=b.dtype),
     "resize": lambda b: b.op("RESIZE_BILINEAR", b.x(), [10, 12], halfPixelCenters=True),
     "nearest": lambda b: b.op("RESIZE_NEAREST_NEIGHBOR", b.x(), [10, 12], halfPixelCenters=True),
     "relu": lambda b: b.op("RELU", b.x(), out=b.grid(3, -50)),

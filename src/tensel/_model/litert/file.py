@@ -16,10 +16,12 @@ Shape = tuple[int | None, ...]
 
 # Types that NumPy lacks are widened as they are read.
 _DTYPES = {dtype.name: dtype for dtype in SUPPORTED}
-_WIDENED = {"int4": np.dtype(np.int8), "bfloat16": np.dtype(np.float32)}
+_WIDENED: dict[str, np.dtype] = {"int4": np.dtype(np.int8), "bfloat16": np.dtype(np.float32)}
 # Sparse and shared weights take more room once imported, but not without bound.
 MAX_EXPANSION = 256
 EXPANSION_ALLOWANCE = 2**24
+# The custom operators that can be converted have far less.
+_MAX_CUSTOM_OPTION_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class OperatorRecord:
     inputs: list[int]
     outputs: list[int]
     options: Table | None
-    custom_options: np.ndarray
+    custom_options: bytes
 
 
 @dataclass(frozen=True)
@@ -144,9 +146,10 @@ class Subgraph:
 
     def _read_operator(self, table: Table) -> OperatorRecord:
         custom = self.file.inline_or_offset(table.array(5, "u1"), table.number(9, "Q"), table.number(10, "Q"))
+        custom_options = custom[:_MAX_CUSTOM_OPTION_BYTES].tobytes()
         options = table.table(4) if table.number(3, "B") else table.table(12)
         operator_type = self.file.operator_type(table.number(0, "I"))
-        return OperatorRecord(operator_type, table.ints(1), table.ints(2), options, custom)
+        return OperatorRecord(operator_type, table.ints(1), table.ints(2), options, custom_options)
 
     def _read_tensor(self, table: Table) -> TensorRecord:
         name, dims = table.text(3), table.ints(0)
@@ -156,7 +159,7 @@ class Subgraph:
                 f"{_limits.MAX_TENSOR_ELEMENTS:,} elements."
             )
         type_name = schema.name_of(schema.TENSOR_TYPES, table.number(1, "b"))
-        dtype = (_DTYPES | _WIDENED).get(type_name)
+        dtype = _DTYPES.get(type_name, _WIDENED.get(type_name))
         raw = self.file.weights(table.number(2, "I"))
         quantization, sparsity = table.table(4), table.table(6)
         unsupported = None

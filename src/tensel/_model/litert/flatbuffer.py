@@ -10,6 +10,10 @@ import numpy as np
 
 from tensel._errors import ModelError
 
+_NUMBERS = {code: struct.Struct("<" + code) for code in "?bBHiIqQf"}
+# No field that is read lies further into its table.
+_MAX_SLOTS = 16
+
 
 def damaged(detail: str) -> ModelError:
     return ModelError(f"The LiteRT model is damaged: {detail}. Download or export it again.")
@@ -18,6 +22,7 @@ def damaged(detail: str) -> ModelError:
 class Flatbuffer:
     def __init__(self, data: bytes) -> None:
         self.data = data
+        self._vtables: dict[int, list[int]] = {}
         # Many tables may point at one long vector, so a small file could ask for endless copying.
         self._copy_allowance = 16 * len(data) + 2**20
 
@@ -25,9 +30,17 @@ class Flatbuffer:
         return Table(self, self.number("I", 0))
 
     def number(self, code: str, position: int) -> Any:
-        if not 0 <= position <= len(self.data) - struct.calcsize(code):
+        number = _NUMBERS[code]
+        if not 0 <= position <= len(self.data) - number.size:
             raise damaged("it points outside the file, which may be cut short")
-        return struct.unpack_from("<" + code, self.data, position)[0]
+        return number.unpack_from(self.data, position)[0]
+
+    def field_offsets(self, position: int) -> list[int]:
+        """A vtable, which all tables of one form share."""
+        if position not in self._vtables:
+            count = min(max(self.number("H", position) - 4, 0) // 2, _MAX_SLOTS)
+            self._vtables[position] = self.view("<u2", position + 4, count).tolist()
+        return self._vtables[position]
 
     def view(self, dtype: str, position: int, count: int) -> np.ndarray:
         if position + count * np.dtype(dtype).itemsize > len(self.data):
@@ -47,8 +60,7 @@ class Table:
     def __init__(self, buffer: Flatbuffer, position: int) -> None:
         self._buffer = buffer
         self._position = position
-        self._vtable = position - buffer.number("i", position)
-        self._slots = (buffer.number("H", self._vtable) - 4) // 2
+        self._offsets = buffer.field_offsets(position - buffer.number("i", position))
 
     def number(self, slot: int, code: str, default: Any = 0) -> Any:
         position = self._field(slot)
@@ -89,7 +101,7 @@ class Table:
         return [self.item(slot, index, what) for index in range(count)]
 
     def _field(self, slot: int) -> int | None:
-        offset = self._buffer.number("H", self._vtable + 4 + 2 * slot) if slot < self._slots else 0
+        offset = self._offsets[slot] if slot < len(self._offsets) else 0
         return self._position + offset if offset else None
 
     def _target(self, slot: int) -> int | None:

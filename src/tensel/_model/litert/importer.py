@@ -12,7 +12,7 @@ from tensel._model.litert import converters  # noqa: F401 (fills CONVERTERS)
 from tensel._model.litert.file import ModelFile, OperatorRecord, Quantization, Subgraph, TensorRecord
 from tensel._model.litert.flatbuffer import damaged
 from tensel._model.litert.graph import Graph
-from tensel._model.litert.registry import CONVERTERS, NotSupported, Operator, Output
+from tensel._model.litert.registry import CONVERTERS, Converter, NotSupported, Operator, Output
 from tensel._model.litert.values import Result, Value, natural
 
 _FLOAT32 = np.dtype(np.float32)
@@ -111,7 +111,7 @@ class _Walk:
             record = self._subgraph.tensor(index)
             data = record.data
             if data is None and 0 in record.shape and None not in record.shape:
-                data = np.zeros(record.shape, record.dtype)
+                data = np.zeros([size or 0 for size in record.shape], record.dtype)
             if not self._is_supported(record):
                 self._tensors[index] = None
             elif data is None:
@@ -144,10 +144,6 @@ class _Walk:
                 # After something unsupported, the fault may lie in a stand-in.
                 if not self._conversion.unsupported:
                     raise damaged(f"in {operator.type} ({where}), {error}") from error
-            if len(results) != len(operator.outputs):
-                raise damaged(
-                    f"{operator.type} ({where}) has {len(operator.outputs)} outputs, not {len(results)}"
-                )
             self._tensors.update(zip(operator.outputs, results, strict=True))
 
     def _is_supported(self, record: TensorRecord) -> bool:
@@ -165,32 +161,49 @@ class _Walk:
             raise ValueError("there is no output")
         tensors = [None if index == -1 else self._input(index) for index in operator.inputs]
         outputs = [self._declared(index) for index in operator.outputs]
-        if not all([self._is_supported(record) for record in outputs]):  # noqa: C419 (each is recorded)
+        supported = [self._is_supported(record) for record in outputs]
+        if not all(supported):
             return None
         if any(
             tensor is None and index != -1 for tensor, index in zip(tensors, operator.inputs, strict=True)
         ):
             return None
-        inputs = [tensor and (tensor.raw if converter.raw else tensor.real) for tensor in tensors]
+        return self._apply(converter, operator, tensors, outputs)
+
+    def _apply(
+        self,
+        converter: Converter,
+        operator: OperatorRecord,
+        tensors: list[_Tensor | None],
+        outputs: list[TensorRecord],
+    ) -> list[_Tensor]:
+        """Runs a converter on real numbers, and quantises what it makes."""
+        options = converter.read_options(operator)
+        grid = _activation_grid(outputs[0])
+        grids = [tensor.quantization for tensor in tensors if tensor and tensor.raw.dtype == outputs[0].dtype]
+        # Values that are only moved about on one grid need no rounding again.
+        on_grid = converter.moves and grid is not None and grids != [] and all(map(grid.same_as, grids))
+        rescaled = converter.rescales and all([grid, *grids])
+        raw = converter.raw or (
+            converter.moves and outputs[0].dtype.kind in "iu" and not (on_grid or rescaled)
+        )
+        on_grid = on_grid and not options.get("activation")
+
+        inputs = [None if tensor is None else tensor.raw if raw else tensor.real for tensor in tensors]
         if operator.type in _HYBRID and outputs[0].dtype == _FLOAT32:
             inputs = [value and _signed_weights(value) for value in inputs]
-        made = converter.convert(
-            Operator(self._graph, operator, inputs, outputs, converter.read_options(operator))
-        )
+        made = converter.convert(Operator(self._graph, operator, inputs, outputs, options))
         made = [made] if isinstance(made, Result | Value) else made
         if len(made) != len(outputs):
             raise ValueError(f"there are {len(outputs)} outputs, not {len(made)}")
 
         results = []
-        grids = [tensor.quantization for tensor in tensors if tensor and tensor.real.dtype.kind == "f"]
         for record, output in zip(outputs, made, strict=True):
             if isinstance(output, Value) and output.array is not None:
                 self._subgraph.file.reserve(record.name, output.array.nbytes)
-            quantization = record.quantization if record.dtype.itemsize <= 2 else None
-            if converter.raw or quantization is None:
+            if raw or _activation_grid(record) is None:
                 results.append(self._from_raw(record, _as_value(output, record, record.dtype)))
             else:
-                on_grid = converter.moves and all(quantization.same_as(grid) for grid in grids)
                 results.append(self._from_real(record, _as_value(output, record, _FLOAT32), on_grid))
         return results
 
@@ -199,8 +212,10 @@ class _Walk:
         if operator.options is None:
             raise ValueError("there is no decomposition")
         body = self._subgraph.file.subgraph(operator.options.number(1, "i"))
-        if len(body.inputs) != len(operator.inputs):
-            raise ValueError(f"the decomposition takes {len(body.inputs)} inputs")
+        if (len(body.inputs), len(body.outputs)) != (len(operator.inputs), len(operator.outputs)):
+            raise ValueError(
+                f"the decomposition has {len(body.inputs)} inputs and {len(body.outputs)} outputs"
+            )
         walk = _Walk(self._conversion, body, self._depth + 1)
         walk._tensors.update(zip(body.inputs, map(self.tensor, operator.inputs), strict=True))
         walk.run()
@@ -218,9 +233,8 @@ class _Walk:
         return record if self._trust_dimensions else replace(record, shape=(None,) * len(record.shape))
 
     def _from_raw(self, record: TensorRecord, raw: Value) -> _Tensor:
-        quantization = record.quantization
-        # Wide integers are quantised only as biases. Elsewhere they are indices, whatever the file adds.
-        if quantization is None or (raw.dtype.itemsize > 2 and raw.array is None):
+        quantization = _activation_grid(record) if raw.array is None else record.quantization
+        if quantization is None:
             return _Tensor(raw, raw)
         if quantization.axis is not None and raw.rank != len(record.shape):
             raise ValueError(f"{record.name!r} has {raw.rank} dimensions, not {len(record.shape)}")
@@ -234,6 +248,11 @@ class _Walk:
         name = self._graph.quantize(self._graph.stored(real), record.quantization, real.layout)
         raw = Value(name, record.dtype, real.shape, real.layout)
         return _Tensor(raw, real, record.quantization) if on_grid else self._from_raw(record, raw)
+
+
+def _activation_grid(record: TensorRecord) -> Quantization | None:
+    """Wide integers are quantised only as biases. Computed ones are indices, whatever the file adds."""
+    return record.quantization if record.dtype.itemsize <= 2 else None
 
 
 def _as_value(output: Output, record: TensorRecord, dtype: np.dtype) -> Value:

@@ -113,8 +113,10 @@ class Converter:
     # "name:code" or "name:code=default" for each slot of the options table. Codes are those of `struct`,
     # and "[i]" is a vector of int32.
     options: str
-    # The output holds only values of the inputs, so on the inputs' own grid it needs no rounding.
+    # The output holds only values of the inputs. LiteRT copies the integers, whatever their scales.
     moves: bool
+    # But this one that moves does convert between scales.
+    rescales: bool
     # Quantised tensors are taken and given as plain integers.
     raw: bool
 
@@ -137,10 +139,10 @@ CONVERTERS: dict[str, Converter] = {}
 
 
 def converts(
-    *types: str, options: str = "", moves: bool = False, raw: bool = False
+    *types: str, options: str = "", moves: bool = False, rescales: bool = False, raw: bool = False
 ) -> Callable[[Convert], Convert]:
     def register(convert: Convert) -> Convert:
-        CONVERTERS.update(dict.fromkeys(types, Converter(convert, options, moves, raw)))
+        CONVERTERS.update(dict.fromkeys(types, Converter(convert, options, moves, rescales, raw)))
         return convert
 
     return register

@@ -45,7 +45,7 @@ def _convolve(op: Operator, axes: str, filter_order: Layout, group: int) -> Resu
     padding = padding_attributes(op, kernel, strides, dilations)
     if padding is None:
         x, padding = g.add("Pad", x, computed_pads(op, spans_of(kernel, dilations), strides)), {}
-    operands = [x, g.stored(op[1], filter_order), *_bias(op.optional(2), op[0], op[1])]
+    operands: list[str | Value] = [x, g.stored(op[1], filter_order), *_bias(op.optional(2), op[0], op[1])]
     y = g.add(
         "Conv", *operands, kernel_shape=kernel, strides=strides, dilations=dilations, group=group, **padding
     )

@@ -11,8 +11,6 @@ from tensel._model.litert.graph import Graph, Int, Operand
 from tensel._model.litert.registry import NotSupported, Operator, converts
 from tensel._model.litert.values import Result, natural
 
-_MAX_OPTION_BYTES = 4096
-
 
 @dataclass(frozen=True)
 class _Options:
@@ -29,12 +27,12 @@ class _Options:
     use_regular_nms: bool = False
 
 
-def _read_options(data: np.ndarray) -> _Options:
+def _read_options(data: bytes) -> _Options:
     from flatbuffers import flexbuffers
 
     # Each entry is read alone, as a number: decoding the whole map would follow any loop in a damaged one.
     try:
-        entries = flexbuffers.GetRoot(data[:_MAX_OPTION_BYTES].tobytes()).AsMap
+        entries = flexbuffers.GetRoot(data).AsMap
         values = {}
         for name, kind in _Options.__annotations__.items():
             try:

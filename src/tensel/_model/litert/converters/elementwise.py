@@ -201,21 +201,17 @@ def _select(op: Operator) -> Result:
 
 
 @converts("CAST", raw=True)
+@converts("DEQUANTIZE")
 def _cast(op: Operator) -> Result | Value:
+    """DEQUANTIZE's integers are dequantised on the way in, as for any operator. That leaves float16."""
     x, dtype = op[0], op.outputs[0].dtype
+    if op.record.type == "DEQUANTIZE" and x.dtype.kind != "f":
+        raise ValueError("the input has no scale")
     if x.dtype == dtype:
         return x
     if x.array is not None and x.dtype == np.float16 and dtype == np.float32:
         return Value.constant(x.array.astype(dtype))
     return Result(op.graph.cast(op.graph.stored(x), dtype), x.layout)
-
-
-@converts("DEQUANTIZE")
-def _dequantize(op: Operator) -> Result | Value:
-    """Integers have been dequantised on the way in, as for any operator. That leaves float16."""
-    if op[0].dtype.kind != "f":
-        raise ValueError("the input has no scale")
-    return _cast(op)
 
 
 @converts("QUANTIZE")

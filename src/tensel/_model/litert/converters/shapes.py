@@ -86,7 +86,7 @@ def _squeeze(op: Operator) -> Result | Value:
     return Result(op.graph.add("Squeeze", op.graph.stored(x), stored), without_axes(x.layout, axes))
 
 
-@converts("CONCATENATION", options="axis:i activation:b")
+@converts("CONCATENATION", options="axis:i activation:b", moves=True, rescales=True)
 def _concatenation(op: Operator) -> Result:
     g, values = op.graph, op.all_inputs()
     layout = common_layout(values)
