@@ -34,6 +34,8 @@ RENDERER = 0x1F01
 VERSION = 0x1F02
 STREAM_READ = 0x88E1
 DYNAMIC_COPY = 0x88EA
+QUERY_BUFFER = 0x9192
+QUERY_BUFFER_BINDING = 0x9193
 
 TEXTURE_2D = 0x0DE1
 TEXTURE_2D_MULTISAMPLE = 0x9100
@@ -152,6 +154,7 @@ class GL:
     def __init__(self, ctx: moderngl.Context) -> None:
         loader = ctx.mglo._context  # moderngl has no public way to its function loader
         self._load = getattr(loader, "load_opengl_function", None) or loader.load
+        self.has_query_buffers = ctx.version_code >= 440
         self._word = (ctypes.c_int * 4)()
         self._long = (ctypes.c_int64 * 4)()
 

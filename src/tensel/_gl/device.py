@@ -58,7 +58,6 @@ class Device:
         )
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         self.limits = Limits.query(gl)
-        # Holding every live object keeps moderngl's gc_mode="auto" from deleting one on another thread.
         self.objects: set[Any] = set()
         # Finalisers may run on any thread, so they only queue their work here.
         self.garbage: deque[Callable[[], None]] = deque()
@@ -112,11 +111,27 @@ class Device:
         elif not self.is_destroyed:
             self.garbage.append(release)
 
+    def own(self, wrapper: T) -> T:
+        """Takes a moderngl object out of its context's `gc_mode`, whose finaliser would delete the object's
+        number on any thread, in whichever context is current there."""
+        wrapper.ctx = _WithoutCollection(self.ctx)  # type: ignore[attr-defined]
+        return wrapper
+
     def service(self, factory: Callable[[Device], T]) -> T:
         """The one `factory(self)` of this context, such as its program cache."""
         if factory not in self._services:
             self._services[factory] = factory(self)
         return self._services[factory]
+
+
+class _WithoutCollection:
+    gc_mode = None
+
+    def __init__(self, ctx: moderngl.Context) -> None:
+        self._ctx = ctx
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ctx, name)
 
 
 def _is_released(ctx: moderngl.Context) -> bool:

@@ -64,4 +64,5 @@ class ComputeState:
                 gl.ActiveTexture(api.TEXTURE0 + unit)
                 gl.BindTexture(api.TEXTURE_BUFFER, texture)
             gl.ActiveTexture(self._active)
-        gl.UseProgram(self._program)
+        # A program that the host deleted while it was current is gone once another has been used.
+        gl.UseProgram(self._program if self._program and gl.IsProgram(self._program) else 0)

@@ -31,7 +31,7 @@ class Programs:
         program = self._by_source.get(source)
         if program is None:
             try:
-                shader = self._device.ctx.compute_shader(source)
+                shader = self._device.own(self._device.ctx.compute_shader(source))
             except moderngl.Error as error:
                 raise compile_error(self._device, label, error) from error
             program = self._by_source[source] = Program(source, shader)

@@ -26,7 +26,7 @@ class Storage:
         self._views: dict[int, int] = {}
         previous = device.gl.integer(api.ARRAY_BUFFER_BINDING)
         try:
-            self.buffer: moderngl.Buffer = device.ctx.buffer(reserve=_LEAST_BYTES, dynamic=True)
+            self.buffer: moderngl.Buffer = device.own(device.ctx.buffer(reserve=_LEAST_BYTES, dynamic=True))
         finally:
             device.gl.BindBuffer(api.ARRAY_BUFFER, previous)
         self.name: int = self.buffer.glo

@@ -2,101 +2,139 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable
-from dataclasses import dataclass
+import itertools
+from collections import deque
 
+import numpy as np
+
+from tensel._compiler.arena import ALIGNMENT
 from tensel._compiler.plan import Plan
 from tensel._gl import api
 from tensel._gl.device import Device
 from tensel._gl.host_state import ComputeState
-from tensel._gl.programs import Program, Programs
+from tensel._gl.programs import Programs
 from tensel._gl.storage import Storage
 from tensel._ir.value import Value
 from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
+from tensel._runtime.arena import Arena, with_headroom
+from tensel._runtime.commands import Command, Cursor
+from tensel._runtime.costs import Cost
 from tensel._runtime.weights import Weight, Weights
 
 _RGBA32UI = 0x8D70
 _TEXEL_FORMATS = {"vec4": api.RGBA32F, "half4": api.RGBA16F, "ivec4": _RGBA32UI, "uvec4": _RGBA32UI}
-SHADER_BARRIERS = api.SHADER_STORAGE_BARRIER | api.TEXTURE_FETCH_BARRIER
-
-
-@dataclass(eq=False)
-class Command:
-    """A dispatch that is ready to be queued."""
-
-    dispatch: Dispatch
-    program: Program
-    write_parameters: Callable[[bytes], None]
-    parameters: bytes  # without word 0, the first group
-    blocks: list[tuple[int, Storage]]
-    textures: list[tuple[int, int]]
-    needs_barrier: bool
+_DISPATCH_WORK = 50_000  # what a dispatch or copy counts for beside its operations
+_MOST_PASSING_CONSTANT = 1 << 18
+_MOST_PASSING_CONSTANTS = 1 << 22
+_serials = itertools.count()
 
 
 class LoadedPlan:
-    """`arena` is the worker's list of buffers, which all its plans share and which only grows."""
+    """It loads one weight or program at each `load_next`, so that loading can be spread over frames.
 
-    def __init__(self, device: Device, plan: Plan, arena: list[Storage]) -> None:
+    Constants after a cut may depend on the answer. With `passing_constants`, small ones that are not on the
+    GPU yet get no buffer of their own, and are uploaded each time that the plan is entered.
+    """
+
+    def __init__(self, device: Device, plan: Plan, arena: Arena, passing_constants: bool = False) -> None:
         self.device, self.plan, self._arena = device, plan, arena
+        self.serial = next(_serials)
         self.commands: list[Command] = []
         self.weights: dict[Value, Weight] = {}
-        try:
-            for index, size in enumerate(plan.buffer_sizes):
-                if index == len(arena):
-                    arena.append(Storage(device, size))
-                arena[index].reserve(size)
-            for value, array in plan.constants.items():
-                self.weights[value] = device.service(Weights).acquire(array)
-            for dispatch, needs_barrier in zip(plan.dispatches, plan.barriers, strict=True):
-                self.commands.append(self._command(dispatch, needs_barrier))
-        except BaseException:
-            self.release()
-            raise
-        blocks = max((len(command.blocks) for command in self.commands), default=0)
-        units = max((len(command.textures) for command in self.commands), default=0)
+        self._unloaded = deque(plan.constants)
+        self._chores = len(plan.constants) + len(plan.dispatches)
+        self._passing_limit = _MOST_PASSING_CONSTANTS if passing_constants else 0
+        self._passing_offsets: dict[Value, int] = {}
+        self._passing = bytearray()
+        self._random: list[Command] = []
+
+        operands = [operand for dispatch in plan.dispatches for operand in dispatch.operands]
+        blocks = max((o.slot + 1 for o in operands if not o.is_texture), default=0)
+        units = max((o.slot + 1 for o in operands if o.is_texture), default=0)
         self.host_state = ComputeState(device.gl, blocks, units)
+        self.entry_cost, self.exit_cost = (
+            Cost(Storage, sum(_DISPATCH_WORK + 8 * value.size for value in values))
+            for values in (plan.inputs, plan.outputs)
+        )
+        works = (_DISPATCH_WORK + d.groups * d.work for d in plan.dispatches)
+        self._work_before = list(itertools.accumulate(works, initial=0.0))
 
-    def locate(self, value: Value) -> tuple[Storage, int]:
-        if value.const is not None:
-            return self.weights[value].storage, 0
-        place = self.plan.places[value]
-        return self._arena[place.buffer], place.offset
+    @property
+    def loaded_share(self) -> float:
+        left = len(self._unloaded) + len(self.plan.dispatches) - len(self.commands)
+        return 1 - left / self._chores if left else 1
 
-    def _command(self, dispatch: Dispatch, needs_barrier: bool) -> Command:
+    def load_next(self) -> None:
+        if self._unloaded:
+            self._load_constant(self._unloaded[0])
+            del self.plan.constants[self._unloaded.popleft()]  # packed weights are a second copy
+        else:
+            index = len(self.commands)
+            self._load_dispatch(self.plan.dispatches[index], self.plan.barriers[index])
+
+    def _load_constant(self, value: Value) -> None:
+        if value in self.weights:
+            return
+        array, weights = self.plan.constants[value], self.device.service(Weights)
+        room = min(_MOST_PASSING_CONSTANT, self._passing_limit - len(self._passing) - ALIGNMENT)
+        if array.nbytes <= room and array not in weights:
+            self._passing += bytes(-len(self._passing) % ALIGNMENT)
+            self._passing_offsets[value] = len(self._passing)
+            self._passing += array.tobytes()
+        else:
+            self.weights[value] = weights.acquire(array)
+
+    def _load_dispatch(self, dispatch: Dispatch, needs_barrier: bool) -> None:
         words = list(dispatch.words)
-        blocks, textures = [], []
+        blocks, textures = {}, {}
         for operand in dispatch.operands:
             storage, offset = self.locate(operand.value)
             words[operand.base] = offset // ELEMENT_BYTES[operand.element]
             if operand.is_texture:
-                view = storage.view(_TEXEL_FORMATS.get(operand.element, api.R32UI))
-                textures.append((api.TEXTURE0 + operand.slot, view))
+                textures[operand.slot] = storage.view(_TEXEL_FORMATS.get(operand.element, api.R32UI))
             else:
-                blocks.append((operand.slot, storage))
-        program = self.device.service(Programs).acquire(dispatch.source, dispatch.kernel)
-        uniform = program.shader["parameters"]
-        # A driver may drop the unused end of the array.
-        count = 4 * uniform.array_length  # type: ignore[union-attr]
-        parameters = struct.pack(f"{count - 1}I", *words[1:count])
-        return Command(dispatch, program, uniform.write, parameters, blocks, textures, needs_barrier)  # type: ignore[union-attr]
+                blocks[operand.slot] = storage
+        previous = self.commands[-1] if self.commands else None
+        programs = self.device.service(Programs)
+        program = programs.acquire(dispatch.source, dispatch.kernel)
+        try:
+            command = Command(
+                self.device, dispatch, program, words, blocks, textures, needs_barrier, previous
+            )
+            if command.run_word is not None:
+                self._random.append(command)
+        except BaseException:
+            programs.release(program)
+            raise
+        self.commands.append(command)
+        dispatch.source = program.source  # one copy of the text for all cached plans
 
-    def queue(self, command: Command, first: int, count: int) -> None:
-        """Queues `count` groups from `first` on. Call it inside `with self.host_state`."""
-        gl = self.device.gl
-        if command.needs_barrier and first == 0:
-            gl.MemoryBarrier(SHADER_BARRIERS)
-        for slot, storage in command.blocks:
-            storage.buffer.bind_to_storage_buffer(slot)
-        for unit, texture in command.textures:
-            gl.ActiveTexture(unit)
-            gl.BindTexture(api.TEXTURE_BUFFER, texture)
-        most = self.device.limits.groups
-        for start in range(first, first + count, most):
-            command.write_parameters(struct.pack("I", start) + command.parameters)
-            command.program.shader.run(min(most, first + count - start))
+    def locate(self, value: Value) -> tuple[Storage, int]:
+        if value.const is None:
+            place = self.plan.places[value]
+            return self._arena.buffers[place.buffer], place.offset
+        if value in self.weights:
+            return self.weights[value].storage, 0
+        return self._arena.constants, self._passing_offsets[value]
+
+    def start(self, run: int) -> Cursor:
+        """Readies the loaded plan for inference number `run`."""
+        if self._passing:
+            self._arena.constants.reserve(with_headroom(len(self._passing)))
+            self._arena.constants.write(np.frombuffer(self._passing, np.uint8))
+        for command in self._random:
+            command.set_run(run)
+        return Cursor(self.commands)
+
+    def share_before(self, cursor: Cursor) -> float:
+        """How much of the plan's work has been queued. The copies at its end keep this below 1."""
+        work = self._work_before[cursor.index]
+        if cursor.group:
+            work += cursor.group * self.plan.dispatches[cursor.index].work
+        return work / (self._work_before[-1] + self.exit_cost.work)
 
     def release(self) -> None:
+        self._random.clear()
         while self.commands:
             self.device.service(Programs).release(self.commands.pop().program)
         while self.weights:

@@ -25,6 +25,9 @@ class Weights:
         self._device = device
         self._by_digest: dict[bytes, Weight] = {}
 
+    def __contains__(self, array: np.ndarray) -> bool:
+        return hashlib.sha256(array.data).digest() in self._by_digest
+
     def acquire(self, array: np.ndarray) -> Weight:
         digest = hashlib.sha256(array.data).digest()
         weight = self._by_digest.get(digest)

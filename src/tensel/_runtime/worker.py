@@ -2,75 +2,315 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+import numbers
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, Self, TypeVar
 
 import moderngl
 import numpy as np
 
-from tensel._compiler.lower import Work
-from tensel._compiler.plan import build_plan
+from tensel._errors import InputError
 from tensel._gl import api
 from tensel._gl.device import Device
-from tensel._gl.storage import Storage
-from tensel._runtime.loaded_plan import LoadedPlan
+from tensel._ir.value import Shape
+from tensel._kernels.dispatch import Target
+from tensel._model import Model
+from tensel._runtime import signature
+from tensel._runtime.backend import Backend, Inference, Source
+from tensel._runtime.gpu_backend import GpuBackend
+from tensel._runtime.readback import StagingPool
+from tensel._runtime.results import Results
 from tensel._runtime.target import target_for
-from tensel._runtime.tensor import Tensor
+from tensel._runtime.tensor import Tensor, checked_shape
 
-if TYPE_CHECKING:
-    from tensel._model import Model
+T = TypeVar("T")
+Inputs = Tensor | dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class LayerTime:
+    """What one entry of `model.layers` cost. A layer that was folded or fused away has no dispatches."""
+
+    index: int
+    type: str
+    name: str
+    milliseconds: float
+    dispatches: int
 
 
 class Worker:
-    def __init__(self, model: Model, ctx: moderngl.Context) -> None:
-        self._model, self._device = model, Device.of(ctx)
-        self._target = target_for(self._device)
-        self._arena: list[Storage] = []
-        self._plans: dict[tuple, LoadedPlan] = {}
-        self._outputs: list[Tensor] = []
+    """Runs `model` on `ctx`: whole, a layer at a time, or a few milliseconds each frame.
 
-    def schedule(self, *inputs: Tensor) -> None:
-        key: tuple = (tuple(tensor.shape for tensor in inputs),)
-        work = Work.of(self._model._graph, key[0])
-        tensors = list(inputs)
-        while True:
-            if key not in self._plans:
-                self._plans[key] = LoadedPlan(self._device, build_plan(work, self._target), self._arena)
-            loaded = self._plans[key]
-            for value, tensor in zip(loaded.plan.inputs, tensors, strict=True):
-                storage, offset = loaded.locate(value)
-                storage.copy_from(tensor._use(self._device), tensor._nbytes, offset)
-            with loaded.host_state:
-                for command in loaded.commands:
-                    loaded.queue(command, 0, command.dispatch.groups)
-            self._device.gl.MemoryBarrier(api.ALL_BARRIERS)
-            tensors = [Tensor(self._device.ctx, value.shape, value.dtype) for value in loaded.plan.outputs]
-            for value, tensor in zip(loaded.plan.outputs, tensors, strict=True):
-                storage, offset = loaded.locate(value)
-                tensor._storage.copy_from(storage, tensor._nbytes, 0, offset)
-            cut = loaded.plan.cut
-            if cut is None:
-                self._outputs = tensors
-                return
-            answer = tensors[cut.asked].numpy()
-            key, work = (*key, answer.tobytes()), cut.resume(answer)
+    `precision="float16"` stores the activations of convolutions in half the memory.
+    `backend="cpu"` runs onnxruntime on a thread.
+    """
 
-    def peek_output(self, index: int = 0) -> Tensor:
-        return self._outputs[index]
+    def __init__(
+        self,
+        model: Model,
+        ctx: moderngl.Context,
+        *,
+        backend: Literal["gpu", "cpu"] = "gpu",
+        precision: Literal["float32", "float16"] = "float32",
+    ) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"Expected a Model, got {type(model).__name__}. Call tensel.load on it first.")
+        if backend not in ("gpu", "cpu"):
+            raise InputError(f"There is no backend {backend!r}. Use 'gpu' or 'cpu'.")
+        if precision not in ("float32", "float16"):
+            raise InputError(f"There is no precision {precision!r}. Use 'float32' or 'float16'.")
+        if (backend, precision) == ("cpu", "float16"):
+            raise InputError("precision='float16' needs backend='gpu'. Leave it out on the CPU.")
+        self._model, self._ports = model, model._graph.inputs
+        self._device = device = Device.of(ctx)
+        device.enter()
+        self._results = Results(device)
+        self._backend: Backend
+        if backend == "gpu":
+            target = replace(target_for(device), half=precision == "float16")
+            self._backend = GpuBackend(device, model._graph, target, self._results)
+        else:
+            from tensel._runtime.cpu_backend import CpuBackend
+
+            self._backend = CpuBackend(device, model, self._results)
+        self._bound: dict[int, Tensor] = {}
+        self._inference: Inference | None = None
+        self._iterator: weakref.ref | None = None
+        self._idle_progress = 0.0
+        self._free = partial(_free, device, self._backend, self._results)
+        self._finalizer = weakref.finalize(self, device.garbage.append, self._free)
+
+    # Whole inferences
 
     def run(self, *arrays: Any) -> list[np.ndarray]:
-        if len(arrays) == 1 and isinstance(arrays[0], dict):
-            arrays = tuple(arrays[0][port.name] for port in self._model._graph.inputs)
-        self.schedule(*(Tensor.from_numpy(self._device.ctx, array) for array in arrays))
-        return [tensor.numpy() for tensor in self._outputs]
+        """NumPy in, by position or as one dict by name, and NumPy out. Waits for the result."""
+        self._start(self._sources(arrays, takes_arrays=True))
+        self.finish()
+        return [self._results.tensor(index).numpy() for index in range(len(self._model._graph.outputs))]
+
+    def schedule(self, *inputs: Inputs) -> None:
+        """Queues one whole inference. It waits only where a size depends on data, and on the CPU back end."""
+        self.begin(*inputs)
+        self.finish()
+
+    def schedule_iter(self, *inputs: Inputs) -> Iterator[None]:
+        """Starts an inference and queues one of `model.layers` at each `next`. Dropping it cancels."""
+        inference = self._start(self._sources(inputs))
+        iterator = self._by_layer(inference)
+        self._iterator = weakref.ref(iterator)
+        return iterator
+
+    def _by_layer(self, inference: Inference) -> Iterator[None]:
+        layers = len(self._model._graph.nodes)
+        for layer in range(layers - 1):
+            if self._inference is not inference:
+                return
+            self._enter()
+            self._guarded(inference.queue_layer, layer)
+            yield
+        if self._inference is inference:
+            self.finish()
+            if layers:
+                yield
+
+    # Inferences spread over frames
+
+    def set_input(self, name_or_index: str | int, tensor: Tensor) -> None:
+        """Sets the tensor that later inferences read where they are not passed one."""
+        self._enter()
+        index = signature.index_of(self._ports, name_or_index, "input")
+        self._check_tensor(index, tensor)
+        signature.check_shapes([self._ports[index]], [tensor.shape])
+        self._bound[index] = tensor
+
+    def begin(self, *inputs: Inputs, tag: Any = None) -> None:
+        """Starts an inference on the inputs as they are now. You may overwrite them at once."""
+        self._start(self._sources(inputs), tag)
+
+    def step(self, budget_ms: float) -> bool:
+        """Queues about `budget_ms` of work, and always some. True if this call finished the inference."""
+        if not isinstance(budget_ms, numbers.Real) or isinstance(budget_ms, bool) or not budget_ms > 0:
+            raise InputError(f"budget_ms must be a positive number of milliseconds, got {budget_ms!r}.")
+        self._enter()
+        inference = self._current()
+        if inference is None or not self._guarded(inference.step, float(budget_ms) / 1000):
+            return False
+        self._inference, self._idle_progress = None, 1.0
+        return True
+
+    def finish(self) -> None:
+        """Queues all that is left of the inference, if there is one."""
+        self._enter()
+        if inference := self._current():
+            self._guarded(inference.finish)
+            self._inference, self._idle_progress = None, 1.0
+
+    def cancel(self) -> None:
+        """Drops the inference, if there is one. The last finished result stays."""
+        inference, self._inference = self._inference, None
+        if inference is not None:
+            self._idle_progress = 0.0
+            inference.cancel()
+
+    @property
+    def busy(self) -> bool:
+        return self._current() is not None
+
+    @property
+    def progress(self) -> float:
+        """From 0 at `begin` to 1 once the inference has finished."""
+        inference = self._current()
+        return self._idle_progress if inference is None else inference.progress
+
+    # Results
+
+    @property
+    def tag(self) -> Any:
+        """The `tag` that the last finished inference began with."""
+        return self._results.tag
+
+    def peek_output(self, name_or_index: str | int = 0) -> Tensor:
+        """The last finished result. The worker owns the tensor, and refills it when the next one finishes."""
+        self._enter()
+        return self._results.tensor(signature.index_of(self._model._graph.outputs, name_or_index, "output"))
+
+    def copy_output(self, name_or_index: str | int = 0, out: Tensor | None = None) -> Tensor:
+        """The last finished result in a tensor that you own: a new one, or `out` of its shape and type."""
+        result = self.peek_output(name_or_index)
+        source = result._use()
+        if out is None:
+            out = Tensor(self._device.ctx, result.shape, result.dtype)
+        elif not isinstance(out, Tensor) or (out.shape, out.dtype) != (result.shape, result.dtype):
+            given = repr(out) if isinstance(out, Tensor) else type(out).__name__
+            raise InputError(f"`out` must be a {result.dtype} Tensor of shape {result.shape}, got {given}.")
+        if out is not result:
+            storage = out._use(self._device)
+            self._device.gl.MemoryBarrier(api.BUFFER_UPDATE_BARRIER)
+            storage.copy_from(source, result._nbytes)
+        return out
+
+    # Costs
+
+    def prepare(self, *shapes: Any) -> None:
+        """Compiles, allocates and warms up for inputs of these shapes, so that no later call hitches.
+
+        Give them by position or as one dict by name. An input of fixed shape may be left out.
+        """
+        for _ in self.prepare_iter(*shapes):
+            pass
+
+    def prepare_iter(self, *shapes: Any) -> Iterator[float]:
+        """`prepare` in short pieces, for a loading screen. Yields its progress, from 0 to 1."""
+        self._enter_idle()
+        known: dict[int, Any] = {
+            index: port.shape for index, port in enumerate(self._ports) if not signature.is_dynamic(port)
+        }
+        if any(isinstance(shape, numbers.Number) for shape in shapes):
+            raise InputError("Give each input's shape as one tuple, such as prepare((1, 3, 64, 64)).")
+        items = signature.in_order(self._ports, shapes, known | self._bound)
+        checked = [checked_shape(getattr(item, "shape", item)) for item in items]
+        signature.check_shapes(self._ports, checked)
+        return self._warm_up(checked)
+
+    def _warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
+        reached = 0.0
+        yield reached
+        self._enter_idle()
+        for progress in self._backend.warm_up(shapes):
+            reached = max(reached, progress)
+            yield reached
+            self._enter_idle()
+        yield 1.0
+
+    def profile(self, *inputs: Any) -> list[LayerTime]:
+        """Runs an inference on tensors or arrays, waiting for each layer, and gives the time of each."""
+        times = self._backend.profile(self._sources(inputs, takes_arrays=True))
+        return [
+            LayerTime(layer.index, layer.type, layer.name, 1000 * seconds, dispatches)
+            for layer, (seconds, dispatches) in zip(self._model.layers, times, strict=True)
+        ]
+
+    @property
+    def memory_bytes(self) -> int:
+        """The GPU memory that this worker holds. Weights that it shares with others count for each."""
+        return self._backend.memory_bytes + self._results.memory_bytes if self._finalizer.alive else 0
 
     def release(self) -> None:
-        while self._plans:
-            self._plans.popitem()[1].release()
-        while self._arena:
-            self._arena.pop().release()
+        """Frees all that the worker holds, the tensors of `peek_output` too. Releasing twice is harmless."""
+        if self._finalizer.detach():
+            self.cancel()
+            self._bound.clear()
+            self._device.dispose(self._free)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+    @property
+    def _target(self) -> Target:
+        """What plans are made for. It may be replaced before the first plan."""
+        assert isinstance(self._backend, GpuBackend)
+        return self._backend.plans.target
+
+    @_target.setter
+    def _target(self, target: Target) -> None:
+        assert isinstance(self._backend, GpuBackend)
+        self._backend.plans.target = target
+
+    def _current(self) -> Inference | None:
+        if self._iterator is not None and self._iterator() is None:
+            self._iterator = None
+            self.cancel()
+        return self._inference
+
+    def _enter(self) -> None:
+        if not self._finalizer.alive:
+            raise InputError("This worker was released. Make a new one, or release it after its last use.")
+        self._device.enter()
+
+    def _enter_idle(self) -> None:
+        self._enter()
+        if self.busy:
+            raise InputError(
+                "This worker is busy with an inference. Check `busy` first, or call `finish` or `cancel`."
+            )
+
+    def _check_tensor(self, index: int, tensor: Any) -> None:
+        signature.check_tensor(self._ports[index], tensor)
+        tensor._use(self._device)
+
+    def _sources(self, given: Sequence[Any], takes_arrays: bool = False) -> list[Source]:
+        self._enter_idle()
+        sources = signature.in_order(self._ports, given, self._bound)
+        for index, source in enumerate(sources):
+            if takes_arrays and not isinstance(source, Tensor):
+                sources[index] = signature.stored_array(self._ports[index], source)
+            else:
+                self._check_tensor(index, source)
+        signature.check_shapes(self._ports, [source.shape for source in sources])
+        return sources
+
+    def _start(self, sources: Sequence[Source], tag: Any = None) -> Inference:
+        self._iterator = None
+        self._inference = self._backend.begin(sources, tag)
+        return self._inference
+
+    def _guarded(self, action: Callable[..., T], *arguments: Any) -> T:
+        """An inference that fails or is interrupted is dropped: a slice must not be queued twice."""
+        try:
+            return action(*arguments)
+        except BaseException:
+            self.cancel()
+            raise
+
+
+def _free(device: Device, backend: Backend, results: Results) -> None:
+    backend.release()
+    results.release()
+    device.enter()  # dropped readbacks give their staging buffers back
+    device.service(StagingPool).clear()

@@ -1,0 +1,48 @@
+"""What a Worker asks of the back end that computes for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tensel._ir.value import Shape
+from tensel._runtime.tensor import Tensor
+
+# A checked input: a tensor, or an array as the GPU would hold it.
+Source = Tensor | np.ndarray
+
+
+class Inference(Protocol):
+    """One run of a model. Each call may queue more of it; the last publishes its result."""
+
+    @property
+    def progress(self) -> float: ...
+
+    def step(self, seconds: float) -> bool:
+        """Works for about that long, never waits, and says whether that was all."""
+
+    def queue_layer(self, layer: int) -> None:
+        """Queues the work of the layers up to this one."""
+
+    def finish(self) -> None: ...
+
+    def cancel(self) -> None:
+        """May be called without the context."""
+
+
+class Backend(Protocol):
+    @property
+    def memory_bytes(self) -> int: ...
+
+    def begin(self, inputs: Sequence[Source], tag: Any) -> Inference:
+        """Takes a snapshot of the inputs."""
+
+    def warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
+        """Pays every cost of first use in short pieces, yielding progress. It publishes no result."""
+
+    def profile(self, inputs: Sequence[Source]) -> list[tuple[float, int]]:
+        """Runs an inference, and gives each layer's seconds and dispatches."""
+
+    def release(self) -> None: ...

@@ -1,0 +1,129 @@
+"""Computes with onnxruntime on a thread. Only transfers happen on the caller's."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from concurrent import futures
+from typing import Any
+
+import numpy as np
+
+from tensel._gl.device import Device
+from tensel._gl.storage import Storage
+from tensel._ir.value import Shape
+from tensel._model import Model
+from tensel._runtime.backend import Source
+from tensel._runtime.cpu_session import Session
+from tensel._runtime.readback import Readback
+from tensel._runtime.results import Output, Results
+from tensel._runtime.tensor import Tensor
+
+_UPLOAD_PIECE_BYTES = 1 << 19
+_WARM_UP_PIECE_SECONDS = 0.008
+# Progress at the start of each stage: onnxruntime reports none of its own.
+_COMPUTING, _UPLOADING = 0.1, 0.9
+
+
+class CpuBackend:
+    def __init__(self, device: Device, model: Model, results: Results) -> None:
+        self.device, self.results = device, results
+        self.session = Session(model)
+        self._ports = model._graph.inputs
+        self._uploads: list[Storage] = []
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(storage.size for storage in self._uploads)
+
+    def upload_buffer(self, index: int, size: int) -> Storage:
+        """Where an output is gathered, piece by piece, while the last result is still on show."""
+        if index == len(self._uploads):
+            self._uploads.append(Storage(self.device, size))
+        self._uploads[index].reserve(size)
+        return self._uploads[index]
+
+    def begin(self, inputs: Sequence[Source], tag: Any) -> CpuInference:
+        return CpuInference(self, inputs, tag)
+
+    def warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
+        zeros = [
+            Tensor(self.device.ctx, shape, "float32" if port.dtype is None else port.dtype)
+            for port, shape in zip(self._ports, shapes, strict=True)
+        ]
+        inference = CpuInference(self, zeros, None, is_trial=True)
+        for tensor in zeros:
+            tensor.release()
+        try:
+            while not inference.advance(_WARM_UP_PIECE_SECONDS, patience=_WARM_UP_PIECE_SECONDS):
+                yield inference.progress
+        finally:
+            inference.cancel()
+
+    def profile(self, inputs: Sequence[Source]) -> list[tuple[float, int]]:
+        self.begin(inputs, None).finish()
+        arrays = [source.numpy() if isinstance(source, Tensor) else source for source in inputs]
+        return [(seconds, 0) for seconds in self.session.layer_seconds(arrays)]
+
+    def release(self) -> None:
+        self.session.close()
+        while self._uploads:
+            self._uploads.pop().release()
+
+
+class CpuInference:
+    def __init__(
+        self, backend: CpuBackend, inputs: Sequence[Source], tag: Any, is_trial: bool = False
+    ) -> None:
+        self._backend, self._tag, self._is_trial = backend, tag, is_trial
+        self._deadline = self._patience = 0.0
+        self.progress = 0.0
+        self._stages = self._all_stages([s.read_async() if isinstance(s, Tensor) else s for s in inputs])
+
+    def step(self, seconds: float) -> bool:
+        return self.advance(seconds, patience=0)
+
+    def queue_layer(self, layer: int) -> None:
+        """onnxruntime has no layers to stop at, so this only gets it started."""
+        if self.progress < _COMPUTING:
+            self.step(0)
+
+    def finish(self) -> None:
+        while not self.advance(1, patience=0.1):  # in rounds, so that Ctrl-C is noticed
+            pass
+
+    def advance(self, seconds: float, patience: float) -> bool:
+        """Transfers for about `seconds`, and waits up to `patience` for the thread."""
+        self._deadline, self._patience = time.perf_counter() + seconds, patience
+        return next(self._stages, True) is True
+
+    def cancel(self) -> None:
+        self._stages.close()
+
+    def _all_stages(self, inputs: list[Readback | np.ndarray]) -> Generator[None, None, None]:
+        arrays = []
+        for source in inputs:
+            while isinstance(source, Readback) and not (self._patience or source.ready):
+                yield
+            arrays.append(source.result() if isinstance(source, Readback) else source)
+        with self._backend.session.running(arrays) as job:
+            self.progress = _COMPUTING
+            if not self._patience:
+                yield
+            while not futures.wait([job], self._patience).done:
+                yield
+            self.progress = _UPLOADING
+            computed = job.result()
+        outputs: list[Output] = []
+        for index, (array, dtype) in enumerate(computed):
+            storage = self._backend.upload_buffer(index, array.nbytes)
+            outputs.append((array.shape, dtype, storage, 0))
+            data = array.reshape(-1).view(np.uint8)
+            for start in range(0, 0 if self._is_trial else data.size, _UPLOAD_PIECE_BYTES):
+                storage.write(data[start : start + _UPLOAD_PIECE_BYTES], start)
+                if time.perf_counter() > self._deadline:
+                    yield
+        if self._is_trial:
+            self._backend.results.reserve(outputs)
+        else:
+            self._backend.results.publish(outputs, self._tag)

@@ -1,0 +1,125 @@
+"""Computes with shaders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensel._compiler.lower import Cut
+from tensel._errors import TenselError
+from tensel._gl.device import Device
+from tensel._gl.timers import timer_for
+from tensel._ir.graph import Graph
+from tensel._ir.value import Shape
+from tensel._kernels.dispatch import Target
+from tensel._runtime.arena import Arena
+from tensel._runtime.backend import Source
+from tensel._runtime.gpu_inference import GpuInference
+from tensel._runtime.pace import Budget, Profiler
+from tensel._runtime.plan_cache import PlanCache
+from tensel._runtime.results import Results
+
+_WARM_UP_PIECE_SECONDS = 0.008
+# Kernels choose their variant by whether a size is 0, 1, small, large or a multiple of four.
+_TRIAL_COUNTS = (0, 1, 2, 3, 4, 5, 8, 17, 64, 67, 261)
+_MOST_TRIAL_TRIPS = 3
+_MOST_TRIAL_CUTS = 256
+
+
+class GpuBackend:
+    def __init__(self, device: Device, graph: Graph, target: Target, results: Results) -> None:
+        self.device, self.graph, self.results = device, graph, results
+        self.arena = Arena(device)
+        self.plans = PlanCache(device, graph, target, self.arena)
+        self.budget = Budget(timer_for(device))
+        self._runs = 0
+        self._arena_users = 0  # rises whenever an inference takes the arena over
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.arena.memory_bytes + sum(weight.storage.size for weight in self.plans.weights())
+
+    def begin(self, inputs: Sequence[Source], tag: Any) -> GpuInference:
+        return self._begin(inputs, tag, None)
+
+    def _begin(self, inputs: Sequence[Source], tag: Any, answers: Any) -> GpuInference:
+        self._arena_users += 1
+        inference = GpuInference(self, [source.shape for source in inputs], self._runs, tag, answers)
+        inference.take(inputs)
+        self._runs += answers is None
+        return inference
+
+    def warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
+        first = self.plans.first_part(shapes)
+        self.arena.reserve(first.plan.buffer_sizes)
+        yield 0.05
+        # The first trial compiles, and touches new memory. The last measures without either.
+        counts = _TRIAL_COUNTS[:2] if first.plan.cut is None else _TRIAL_COUNTS
+        for number, count in enumerate(counts):
+            start, span = (0.8 + 0.2 * number / len(counts), 0.2 / len(counts)) if number else (0.05, 0.75)
+            if number == 1:
+                for command in first.commands:
+                    command.cost.groups = 0
+            for share in self._trial(shapes, count):
+                yield start + span * share
+
+    def _trial(self, shapes: Sequence[Shape], count: int) -> Iterator[float]:
+        """Runs on zeros, as if each size that depends on data came out as `count`."""
+        while True:
+            self._arena_users = turn = self._arena_users + 1
+            answers = _TrialAnswers(count)
+            inference = GpuInference(self, shapes, self._runs, None, answers)
+            inference.take_zeros()
+            first = inference.part
+            try:
+                while turn == self._arena_users:
+                    is_done = inference.step(_WARM_UP_PIECE_SECONDS)
+                    self._learn_all()
+                    if is_done or answers.given > _MOST_TRIAL_CUTS:
+                        return
+                    yield (first.loaded_share + inference.progress) / 2
+            except TenselError:
+                if not answers.given:
+                    raise
+                return  # made-up data may well ask for what the model cannot do
+            finally:
+                inference.cancel()
+
+    def _learn_all(self) -> None:
+        self.device.gl.Finish()
+        self.budget.learn()
+
+    def profile(self, inputs: Sequence[Source]) -> list[tuple[float, int]]:
+        self._begin(inputs, None, lambda cut, answer: answer).finish()  # compiling is no layer's time
+        self.budget.timer.settle()
+        self._learn_all()
+        profiler = Profiler(self.budget.timer, self.device.gl.Finish)
+        self.begin(inputs, None).advance(profiler)
+        return [(profiler.seconds[i], profiler.dispatches[i]) for i in range(len(self.graph.nodes))]
+
+    def release(self) -> None:
+        self.plans.release()
+        self.arena.release()
+        self.budget.timer.release()
+
+
+class _TrialAnswers:
+    """Answers cuts with a made-up count, and takes branches and a few loop trips unless that is 0."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._trips = min(count, _MOST_TRIAL_TRIPS)
+        self.given = 0
+
+    def __call__(self, cut: Cut, answer: np.ndarray) -> np.ndarray:
+        self.given += 1
+        node, _ = cut.rest.nodes[0]
+        if node.op_type == "Trim":
+            capacity = cut.rest.values[node.inputs[0]].shape[node.attributes["axis"]]
+            return np.full_like(answer, min(self._count, capacity))
+        if answer.dtype == np.bool_ and answer.size == 1:
+            self._trips -= 1
+            return np.full_like(answer, self._trips >= 0)
+        return answer

@@ -1,0 +1,175 @@
+"""One run of a model on the GPU, which can stop and go on at any work group."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensel._compiler.lower import Cut
+from tensel._gl import api
+from tensel._gl.sync import Fence
+from tensel._ir.value import Shape, Value
+from tensel._runtime.arena import with_headroom
+from tensel._runtime.backend import Source
+from tensel._runtime.commands import SHADER_BARRIERS, Cursor
+from tensel._runtime.costs import Cost
+from tensel._runtime.loaded_plan import LoadedPlan
+from tensel._runtime.pace import Pace
+from tensel._runtime.readback import download
+from tensel._runtime.results import Output
+
+if TYPE_CHECKING:
+    from tensel._runtime.gpu_backend import GpuBackend
+
+# In a trial, this replaces the value that was read at a cut.
+Answers = Callable[[Cut, np.ndarray], np.ndarray]
+
+# A plan's own barriers assume that nothing is in flight when it starts.
+_ENTRY_BARRIERS = api.BUFFER_UPDATE_BARRIER | SHADER_BARRIERS
+
+
+class GpuInference:
+    """Given `answers`, it is a trial: it takes those at cuts, and publishes nothing."""
+
+    def __init__(
+        self, backend: GpuBackend, shapes: Sequence[Shape], run: int, tag: Any, answers: Answers | None = None
+    ) -> None:
+        self._backend, self._arena, self._gl = backend, backend.arena, backend.device.gl
+        self._shapes, self._run, self._tag, self._answers = shapes, run, tag, answers
+        self.part = backend.plans.first_part(shapes)
+        self._arena.reserve(self.part.plan.buffer_sizes)
+        self._cursor: Cursor | None = None
+        self._progress_before = 0.0
+        self._fence: Fence | None = None
+        self._pace = Pace()
+        self._stages = self._all_stages()
+
+    def take(self, inputs: Sequence[Source]) -> None:
+        self._gl.MemoryBarrier(_ENTRY_BARRIERS)
+        for value, source in zip(self.part.plan.inputs, inputs, strict=True):
+            storage, offset = self.part.locate(value)
+            if isinstance(source, np.ndarray):
+                storage.write(source, offset)
+            else:
+                storage.copy_from(source._storage, source._nbytes, offset)
+
+    def take_zeros(self) -> None:
+        self._gl.MemoryBarrier(_ENTRY_BARRIERS)
+        for storage in self._arena.buffers:
+            storage.fill()
+
+    @property
+    def progress(self) -> float:
+        if self._cursor is None:
+            return self._progress_before
+        cut = self.part.plan.cut
+        end = 1 if cut is None else _layer_of(cut) / len(self._backend.graph.nodes)
+        return self._progress_before + max(end - self._progress_before, 0) * self.part.share_before(
+            self._cursor
+        )
+
+    def step(self, seconds: float) -> bool:
+        self._backend.budget.open(seconds)
+        return self.advance(self._backend.budget)
+
+    def queue_layer(self, layer: int) -> None:
+        self.advance(Pace(layer))
+
+    def finish(self) -> None:
+        self.advance(Pace())
+
+    def advance(self, pace: Pace) -> bool:
+        """Goes as far as `pace` lets it, and says whether that was the end."""
+        self._pace = pace
+        is_done = next(self._stages, True) is True
+        self._gl.Flush()
+        return is_done
+
+    def cancel(self) -> None:
+        self._stages.close()
+        if self._fence is not None:
+            self._backend.device.dispose(self._fence.release)
+
+    def _all_stages(self) -> Generator[None, None, None]:
+        """Yields wherever the pace says to stop. No GL state is held across a yield."""
+        for depth in itertools.count():
+            part = self.part
+            while part.loaded_share < 1:
+                yield from self._chore()
+                part.load_next()
+            self._cursor = cursor = part.start(self._run)
+            while not (cursor.is_done or self._queue(cursor)):
+                yield
+            if part.plan.cut is None:
+                break
+            yield from self._cross(part.plan.cut, depth)
+        outputs: list[Output] = [(v.shape, v.dtype, *part.locate(v)) for v in part.plan.outputs]
+        if self._answers is None:
+            publish = partial(self._backend.results.publish, outputs, self._tag)
+            yield from self._transfer(part.exit_cost, publish, math.inf)
+        else:
+            self._backend.results.reserve(outputs)
+
+    def _queue(self, cursor: Cursor) -> bool:
+        cursor.is_resumed = True
+        with self.part.host_state:
+            return self._pace.queue(cursor)
+
+    def _chore(self) -> Iterator[None]:
+        while not self._pace.allows_chore():
+            yield
+
+    def _transfer(self, cost: Cost, copy: Callable[[], None], layer: float) -> Iterator[None]:
+        while not self._pace.transfer(cost, copy, layer):
+            yield
+
+    def _cross(self, cut: Cut, depth: int) -> Iterator[None]:
+        """Reads the value that a cut asks for, and moves on to the part that is planned for it."""
+        before, plans, layer = self.part, self._backend.plans, _layer_of(cut)
+        asked = before.plan.outputs[cut.asked]
+        yield from self._transfer(before.exit_cost, partial(self._leave, before, asked), layer)
+        assert self._fence is not None
+        while not self._pace.has_passed(self._fence):
+            yield
+        answer = download(self._arena.answer, asked.shape, asked.dtype, None)
+        if self._answers is not None:
+            answer = self._answers(cut, answer)
+        if not plans.has_part_after(before, answer):
+            yield from self._chore()
+        self._progress_before, self._cursor = self.progress, None
+        self.part = plans.part_after(before, answer, self._shapes, depth, self._answers is not None)
+        yield from self._transfer(self.part.entry_cost, partial(self._enter, self.part), layer)
+
+    def _leave(self, part: LoadedPlan, asked: Value) -> None:
+        carried, answer = self._arena.carried, self._arena.answer
+        starts = _starts(part.plan.outputs)
+        self._gl.MemoryBarrier(api.BUFFER_UPDATE_BARRIER)
+        carried.reserve(with_headroom(starts[-1]))
+        for value, start in zip(part.plan.outputs, starts, strict=False):
+            storage, offset = part.locate(value)
+            carried.copy_from(storage, 4 * value.size, start, offset)
+        answer.reserve(4 * asked.size)
+        storage, offset = part.locate(asked)
+        answer.copy_from(storage, 4 * asked.size, 0, offset)
+        self._fence = Fence(self._gl)
+
+    def _enter(self, part: LoadedPlan) -> None:
+        self._arena.reserve([with_headroom(size) for size in part.plan.buffer_sizes])
+        self._gl.MemoryBarrier(_ENTRY_BARRIERS)
+        for value, start in zip(part.plan.inputs, _starts(part.plan.inputs), strict=False):
+            storage, offset = part.locate(value)
+            storage.copy_from(self._arena.carried, 4 * value.size, offset, start)
+
+
+def _layer_of(cut: Cut) -> int:
+    return cut.rest.nodes[0][1]
+
+
+def _starts(values: Sequence[Value]) -> list[int]:
+    """The offsets of values that lie end to end, and then their end."""
+    return list(itertools.accumulate((4 * value.size for value in values), initial=0))

@@ -1,0 +1,179 @@
+"""Decides how much of an inference one call queues."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+
+from tensel._gl.sync import Fence
+from tensel._gl.timers import Timer
+from tensel._runtime.commands import Cursor
+from tensel._runtime.costs import Cost, CostModel
+
+# The share of a budget to plan for. A GPU's step cannot be corrected while it runs, so it gets more margin.
+_AIM_SYNCHRONOUS = 0.97
+_AIM_ASYNCHRONOUS = 0.92
+_CHORE_SHARE = 0.5  # host work of unknown length starts only in this first part of a step
+_BATCH_SHARE = 0.2  # small dispatches are queued and timed together, up to this much of a step
+_LEAST_SLICE = 4  # a slice that only fills up a step must be worth this many times a dispatch's fixed cost
+_LONG_SLICE = 40  # from this many times that cost, it pays to hold part of a slice back and look at the clock
+_LOAD_HORIZON = (0.5e-3, 20e-3)
+
+
+class Pace:
+    """Lets everything through up to a layer, and waits where it must. A method's False means: not now."""
+
+    def __init__(self, last_layer: float = math.inf) -> None:
+        self._last_layer = last_layer
+
+    def allows_chore(self) -> bool:
+        """Whether to plan, upload or compile one more thing."""
+        return True
+
+    def queue(self, cursor: Cursor) -> bool:
+        stop = len(cursor.commands)
+        if self._last_layer < math.inf:
+            later = (i for i in range(cursor.index, stop) if cursor.commands[i].layer > self._last_layer)
+            stop = next(later, stop)
+        cursor.queue_until(stop)
+        return cursor.is_done
+
+    def transfer(self, cost: Cost, copy: Callable[[], None], layer: float) -> bool:
+        """Makes copies that cannot be divided, which come before `layer`."""
+        if layer > self._last_layer:
+            return False
+        copy()
+        return True
+
+    def has_passed(self, fence: Fence) -> bool:
+        fence.wait()
+        return True
+
+
+class Profiler(Pace):
+    """Times each dispatch alone, and adds up the seconds and dispatches of each layer."""
+
+    def __init__(self, timer: Timer, wait: Callable[[], None]) -> None:
+        super().__init__()
+        self._timer, self._wait = timer, wait
+        self.seconds: defaultdict[int, float] = defaultdict(float)
+        self.dispatches: defaultdict[int, int] = defaultdict(int)
+
+    def queue(self, cursor: Cursor) -> bool:
+        while not cursor.is_done:
+            layer = cursor.commands[cursor.index].layer
+            self._timer.start()
+            cursor.queue_until(cursor.index + 1)
+            self._timer.lap(layer)
+            self._wait()
+            self.seconds[layer] += sum(seconds for _, seconds in self._timer.finished())
+            self.dispatches[layer] += 1
+        return True
+
+
+class Budget(Pace):
+    """Spends a time on the host's work and the device's together. Never waits, and always does some."""
+
+    def __init__(self, timer: Timer) -> None:
+        super().__init__()
+        self.timer, self.costs = timer, CostModel(timer)
+        self._seconds = self._deadline = 0.0
+        self._horizon = _LOAD_HORIZON[0]
+        self._has_worked = False
+
+    def open(self, seconds: float) -> None:
+        timer = self.timer
+        timer.settle()
+        self._seconds = seconds * (_AIM_SYNCHRONOUS if timer.is_synchronous else _AIM_ASYNCHRONOUS)
+        self._deadline = timer.now() + self._seconds
+        self._horizon = min(max(seconds / 2, _LOAD_HORIZON[0]), _LOAD_HORIZON[1])
+        self._has_worked = False
+        self.learn()
+
+    def learn(self) -> None:
+        for lap, seconds in self.timer.finished():
+            self.costs.learn(lap, seconds, self._horizon)
+
+    def _left(self) -> float:
+        return self._deadline - self.timer.now()
+
+    def _spend(self, lap: list[tuple[Cost, int]] | None, forecast: float) -> None:
+        self._has_worked = True
+        if lap is None:
+            self.timer.start()
+        else:
+            self.timer.lap(lap)
+        if self.timer.is_synchronous:
+            self.learn()
+        else:
+            self._deadline -= forecast
+
+    def allows_chore(self) -> bool:
+        if self._has_worked and self._left() < (1 - _CHORE_SHARE) * self._seconds:
+            return False
+        self._has_worked = True
+        return True
+
+    def queue(self, cursor: Cursor) -> bool:
+        self.timer.start()
+        while not cursor.is_done:
+            if not (self._queue_batch(cursor) or self._queue_slice(cursor)):
+                return False
+        return True
+
+    def _queue_batch(self, cursor: Cursor) -> bool:
+        if cursor.group:
+            return False
+        commands, load, fixed = cursor.commands, self.costs.load, self.costs.fixed
+        room = min(self._left(), _BATCH_SHARE * self._seconds) / load
+        lap, forecast = [], 0.0
+        for index in range(cursor.index, len(commands)):
+            command = commands[index]
+            cost = command.cost
+            total = forecast + fixed + command.groups * cost.seconds
+            if total > room or not cost.groups:
+                break
+            forecast = total
+            lap.append((cost, command.groups))
+        if lap:
+            cursor.queue_until(cursor.index + len(lap))
+            self._spend(lap, load * forecast)
+        return bool(lap)
+
+    def _queue_slice(self, cursor: Cursor) -> bool:
+        command, costs = cursor.commands[cursor.index], self.costs
+        cost, left = command.cost, command.groups - cursor.group
+        least = min(self.timer.lanes, left)
+        if not command.program.has_run:
+            # The driver finishes compiling inside this dispatch, so its time teaches nothing.
+            if not self.allows_chore():
+                return False
+            cursor.queue_groups(least)
+            self._spend(None, costs.seconds(cost, least))
+            return True
+        room = self._left()
+        groups = costs.groups_within(cost, room, left)
+        if groups < left and self._has_worked and (not groups or room < _LEAST_SLICE * costs.fixed):
+            return False
+        groups = max(groups, least)
+        if self.timer.is_synchronous and costs.seconds(cost, groups) > room / 2:
+            if not cost.groups:
+                groups = max(costs.groups_within(cost, room / 2, left), least)
+            elif room > max(_LONG_SLICE * costs.fixed, self._seconds / 2):
+                groups = max(costs.groups_within(cost, 0.7 * room, left), least)
+        cursor.queue_groups(groups)
+        self._spend([(cost, groups)], costs.seconds(cost, groups))
+        return True
+
+    def transfer(self, cost: Cost, copy: Callable[[], None], layer: float) -> bool:
+        forecast = self.costs.seconds(cost, 1)
+        if self._has_worked and forecast > self._left():
+            return False
+        self.timer.start()
+        copy()
+        self._spend([(cost, 1)], forecast)
+        return True
+
+    def has_passed(self, fence: Fence) -> bool:
+        return fence.poll()

@@ -1,0 +1,117 @@
+"""Checks what a caller passes against a model's inputs and outputs."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensel._errors import InputError
+from tensel._ir.graph import Port
+from tensel._ir.value import Shape
+from tensel._runtime.tensor import Tensor, as_array, encode
+
+
+def describe(port: Port) -> str:
+    if port.shape is None:
+        return f"{port.name!r} ({port.dtype}, any shape)"
+    return f"{port.name!r} ({port.dtype}, shape {port.shape})"
+
+
+def index_of(ports: Sequence[Port], key: Any, kind: str) -> int:
+    """The position of the input or output that `key` names or numbers."""
+    if isinstance(key, str):
+        for index, port in enumerate(ports):
+            if port.name == key:
+                return index
+    elif isinstance(key, int | np.integer) and 0 <= key < len(ports):
+        return operator.index(key)
+    choices = ", ".join(f"{index}: {port.name!r}" for index, port in enumerate(ports)) or "it has none"
+    raise InputError(f"The model has no {kind} {key!r}. Give the name or index of one ({choices}).")
+
+
+def in_order(ports: Sequence[Port], given: Sequence[Any], defaults: Mapping[int, Any]) -> list[Any]:
+    """One item for each input, from items by position or one dict by name, and else from `defaults`."""
+    if len(given) == 1 and isinstance(given[0], Mapping):
+        items = {**defaults, **{index_of(ports, key, "input"): item for key, item in given[0].items()}}
+    else:
+        items = {**defaults, **dict(enumerate(given))}
+    if len(items) == len(ports):
+        return [items[index] for index in range(len(ports))]
+    takes = f"The model takes {len(ports)} input{'s' * (len(ports) != 1)}"
+    if len(items) > len(ports):
+        raise InputError(f"{takes} and got {len(given)}. Pass {', '.join(map(describe, ports)) or 'none'}.")
+    missing = ", ".join(describe(port) for index, port in enumerate(ports) if index not in items)
+    raise InputError(f"{takes}; missing: {missing}. Pass them by position, or in one dict by name.")
+
+
+def check_shapes(ports: Sequence[Port], shapes: Sequence[Shape]) -> None:
+    named: dict[str, tuple[int, Port]] = {}
+    for port, shape in zip(ports, shapes, strict=True):
+        if port.shape is None or port.shape == shape:
+            continue
+        if len(shape) != len(port.shape):
+            raise InputError(
+                f"Input {port.name!r} has {len(port.shape)} dimensions, {port.shape}, and got {len(shape)}, "
+                f"{shape}. Reshape it; a single picture still needs its batch axis."
+            )
+        for wanted, size in zip(port.shape, shape, strict=True):
+            if isinstance(wanted, str):
+                first_size, first_port = named.setdefault(wanted, (size, port))
+                if size != first_size:
+                    raise InputError(
+                        f"Dimension {wanted!r} is {first_size} in input {first_port.name!r} and {size} in "
+                        f"input {port.name!r}. Give it one size everywhere."
+                    )
+            elif wanted is not None and size != wanted:
+                raise InputError(
+                    f"Input {port.name!r} has shape {port.shape} and got {shape}. Pass that shape, or load a "
+                    f"fully convolutional model at another size with shapes={{{port.name!r}: {shape}}}."
+                )
+
+
+def misfit(ports: Sequence[Port], shapes: Sequence[Shape], cause: object) -> InputError | None:
+    """The error for a model that failed on these shapes, if the caller had any say in them."""
+    pairs = zip(ports, shapes, strict=True)
+    chosen = [f"{port.name!r} of shape {shape}" for port, shape in pairs if is_dynamic(port)]
+    if not chosen:
+        return None
+    return InputError(
+        f"The model cannot run on input {', '.join(chosen)}: {str(cause).rstrip('.')}. "
+        "Use sizes that it was made for; many networks need multiples of 32."
+    )
+
+
+def is_dynamic(port: Port) -> bool:
+    return port.shape is None or not all(isinstance(size, int) for size in port.shape)
+
+
+def check_tensor(port: Port, tensor: Any) -> None:
+    if not isinstance(tensor, Tensor):
+        raise InputError(
+            f"Input {port.name!r} must be a Tensor, got {type(tensor).__name__}. "
+            "Use Tensor.from_numpy, to_tensor for a texture, or Worker.run for arrays."
+        )
+    if port.dtype is not None and not _reads_as(tensor.dtype, port.dtype):
+        raise InputError(
+            f"Input {port.name!r} is {port.dtype} and got a {tensor.dtype} tensor. "
+            f"Make the tensor with dtype={str(port.dtype)!r}."
+        )
+
+
+def _reads_as(given: np.dtype, wanted: np.dtype) -> bool:
+    """Whether every value of one type, as the GPU holds it, is the same value of the other."""
+    if given.kind == wanted.kind:
+        return given.kind == "f" or min(given.itemsize, 4) <= wanted.itemsize
+    return given.kind == "u" and wanted.kind == "i" and given.itemsize < min(wanted.itemsize, 4)
+
+
+def stored_array(port: Port, array: Any) -> np.ndarray:
+    """`array` as the GPU holds this input."""
+    try:
+        values = as_array(array)
+        return encode(values, values.dtype if port.dtype is None else port.dtype)
+    except InputError as error:
+        raise InputError(f"Input {port.name!r}: {error}") from None
