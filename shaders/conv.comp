@@ -1,13 +1,105 @@
+// Convolution. A thread keeps PIXELS neighbouring pixels of SLICES output slices in registers.
+//
+// Each step of its one loop takes DEPTH input slices and TAPS taps of one kernel row, of which LANES
+// channels are real. Weights are stored in the order in which they are read. If SHARED, a work group has
+// one block of output slices, and stages their weights in shared memory, STAGE steps at a time.
 #include "include/emit.glsl"
+
+#define SLICE_WEIGHTS (DEPTH * TAPS * LANES)
+#define STEP_WEIGHTS (SLICES * SLICE_WEIGHTS)
+
+#if SHARED
+shared vec4 staged[STAGE * STEP_WEIGHTS];
+#define WEIGHT(i) staged[i]
+#else
+#define WEIGHT(i) w(i)
+#endif
+
+vec4 sum[PIXELS][SLICES];
+
+// `origin` is the first input slice; `top` and `left` are where the first pixel's window starts.
+void accumulate(int step, int weights, int origin, int top, int left) {
+#if !POINTWISE
+    left += peel(step, p_row_steps) * TAPS * GAP;
+    top += peel(step, p_kernel_rows) * p_row_gap;
+#endif
+    int start = origin + step * DEPTH * p_plane + top * p_width + left;
+
+    // Taps that fall on the same input are the same expression, which the compiler reads once.
+    vec4 inputs[PIXELS][DEPTH * TAPS];
+    for (int p = 0; p < PIXELS; p++) {
+        for (int i = 0; i < DEPTH * TAPS; i++) {
+            int offset = p * STRIDE + (i % TAPS) * GAP;
+            int at = start + (i / TAPS) * p_plane + offset;
+#if PADDED
+            bool inside = uint(top) < uint(p_height) && uint(left + offset) < uint(p_width);
+            inputs[p][i] = mix(vec4(0.0), x(inside ? at : 0), bvec4(inside));
+#else
+            inputs[p][i] = x(at);
+#endif
+        }
+    }
+    for (int s = 0; s < SLICES; s++) {
+        vec4 weight[DEPTH * TAPS][LANES];
+        for (int i = 0; i < DEPTH * TAPS; i++) {
+            for (int j = 0; j < LANES; j++) weight[i][j] = WEIGHT(weights + s * SLICE_WEIGHTS + i * LANES + j);
+        }
+        // One output at a time: on a CPU that keeps its weights in registers.
+        for (int lane = 0; lane < OUT_LANES; lane++) {
+            for (int p = 0; p < PIXELS; p++) {
+                float total = sum[p][s][lane];
+                for (int i = 0; i < DEPTH * TAPS; i++) {
+                    for (int j = 0; j < LANES; j++) total += weight[i][j][lane] * inputs[p][i][j];
+                }
+                sum[p][s][lane] = total;
+            }
+        }
+    }
+}
+
 void main() {
-    int i = thread_index();
-    if (i >= p_threads) return;
-    int ox = peel(i, p_size(2)), oy = peel(i, p_size(1)), s = peel(i, p_size(0));
-    vec4 sum = vec4(0);
-    for (int l = 0; l < 4; l++) { int m = 4 * s + l; if (m >= p_out_channels) break; float t = bias(s)[l];
-      for (int c = 0; c < p_w_size(1); c++) for (int ky = 0; ky < p_w_size(2); ky++) for (int kx = 0; kx < p_w_size(3); kx++) {
-        int ch = m / p_per_group * p_w_size(1) + c, iy = oy * p_stride(0) - p_pad(0) + ky * p_gap(0), ix = ox * p_stride(1) - p_pad(1) + kx * p_gap(1);
-        if (iy >= 0 && ix >= 0 && iy < p_in(2) && ix < p_in(3)) t += x(((i * p_in(1) + (ch >> 2)) * p_in(2) + iy) * p_in(3) + ix)[ch & 3] * w(((m * p_w_size(1) + c) * p_w_size(2) + ky) * p_w_size(3) + kx);
-      } sum[l] = t; }
-    emit(sum, i, s, oy, ox);
+    int chunk = thread_index();
+#if !SHARED
+    if (chunk >= p_threads) return;
+#endif
+    // A chunk of tiles goes through every block of slices while its input is still in the cache.
+    int tile = peel(chunk, p_chunk_tiles);
+    int block = peel(chunk, p_blocks);
+    tile += chunk * p_chunk_tiles.x;
+    int batch = min(tile, p_tiles - 1);
+    // The last tile of a row and the last block move back to end at the edge, so nothing needs a bounds test.
+    int column = min(peel(batch, p_row_tiles) * PIXELS, p_columns - PIXELS);
+    int row = peel(batch, p_rows);
+    int slice = min(block * SLICES, p_out_slices - SLICES);
+
+    int origin = batch * p_in_slices * p_plane;
+#if GROUPED
+    origin += origins(block) * p_plane;
+#endif
+    for (int s = 0; s < SLICES; s++) {
+        vec4 start = bias(block * SLICES + s);
+        for (int p = 0; p < PIXELS; p++) sum[p][s] = start;
+    }
+    int top = row * p_row_stride - p_top;
+    int left = column * STRIDE - p_left;
+    int weights = block * p_steps * STEP_WEIGHTS;
+#if SHARED
+    for (int first = 0; first < p_steps; first += STAGE) {
+        int count = min(STAGE, p_steps - first);
+        barrier();
+        for (int i = int(gl_LocalInvocationID.x); i < count * STEP_WEIGHTS; i += GROUP_SIZE) {
+            staged[i] = w(weights + first * STEP_WEIGHTS + i);
+        }
+        memoryBarrierShared();
+        barrier();
+        for (int step = 0; step < count; step++) accumulate(first + step, step * STEP_WEIGHTS, origin, top, left);
+    }
+#else
+    for (int step = 0; step < p_steps; step++) accumulate(step, weights + step * STEP_WEIGHTS, origin, top, left);
+#endif
+
+    if (tile >= p_tiles) return;
+    for (int s = 0; s < SLICES; s++) {
+        for (int p = 0; p < PIXELS; p++) emit(sum[p][s], batch, slice + s, row, column + p);
+    }
 }

@@ -38,7 +38,15 @@ uvec2 to_halves(vec4 v) {
 #define WRITE_float(name, slot) WRITE_AS(name, slot, float)
 #define WRITE_int(name, slot) WRITE_AS(name, slot, int)
 #define WRITE_uint(name, slot) WRITE_AS(name, slot, uint)
+#if WIDE_STORES
+// llvmpipe stores a vector one component at a time, so two doubles take half as long as four floats.
+dvec2 to_doubles(vec4 v) {
+    return dvec2(packDouble2x32(floatBitsToUint(v.xy)), packDouble2x32(floatBitsToUint(v.zw)));
+}
+#define WRITE_vec4(name, slot) BLOCK(name, slot, writeonly, dvec2) STORER(name, vec4, to_doubles)
+#else
 #define WRITE_vec4(name, slot) WRITE_AS(name, slot, vec4)
+#endif
 #define WRITE_ivec4(name, slot) WRITE_AS(name, slot, ivec4)
 #define WRITE_uvec4(name, slot) WRITE_AS(name, slot, uvec4)
 #define WRITE_half4(name, slot) BLOCK(name, slot, writeonly, uvec2) STORER(name, vec4, to_halves)

@@ -12,7 +12,7 @@ from tensel._ops.builder import MAX_MAP_INPUTS
 
 _MAX_EXPRESSION = 96
 _MAX_EPILOGUE = 40  # it is written out once for each value of a thread's block
-_MAX_EXTRAS = 4
+_MAX_EXTRAS = 3  # a grouped convolution has five other operands, and eight are guaranteed
 _MAX_VIEWS = 3
 
 Readers = defaultdict[Value, set[Step | None]]

@@ -11,5 +11,5 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def emit(emitter: Emitter, step: Step) -> None:
-    emitter.layer = step.layer
+    emitter.begin_step(step.layer)
     KERNELS[type(step.primitive)](emitter, step.primitive, step)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -16,6 +16,7 @@ from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div
 from tensel._kernels.parameters import Parameter, pack
 
 P = TypeVar("P", bound=Primitive)
+V = TypeVar("V")
 
 # Mesa 22 silently stops all loops of a shader run once their trips, plus one an entry, reach 65,535.
 MAX_LOOP_TRIPS = 60_000
@@ -26,10 +27,14 @@ class Target:
     """What a plan is made for. The defaults suit any GPU with OpenGL 4.3."""
 
     software: bool = False  # a CPU rasteriser: wide blocks, no shared memory
+    threads_to_fill: int = 16384  # blocks shrink until a layer has this many threads
+    shared_tiles: bool = False  # stage weights and matrix tiles in shared memory
     texture_reads: bool = False  # read through buffer textures, not storage buffers
     buffer_bytes: int = 1 << 24
     half: bool = False  # packed values are stored as float16
     optimise: bool = True
+    # Given a layer's key and the variants that fit it, best guess first, returns the one to use.
+    choose: Callable[[str, Sequence[str]], str] | None = None
 
     def nbytes(self, value: Value) -> int:
         """Whole vec4s, so that any value can be read four elements at a time."""
@@ -88,6 +93,8 @@ class Dispatch:
     operands: list[Operand]
     words: list[int]
     layer: int
+    choice: str = ""  # the key of the variant choice that it came from
+    run_word: int | None = None  # where parameter `run` is, which a worker sets to the inference's number
 
 
 @dataclass
@@ -109,6 +116,8 @@ class Emitter:
         self.dispatches: list[Dispatch] = []
         self._parents: dict[Value, tuple[Value, int]] = {}
         self._sources: dict[tuple, str] = {}
+        self.programs_planned: set[object] = set()  # lets a kernel prefer a variant that is compiled anyway
+        self._choice = ""
 
     def scratch(self, shape: Shape, dtype: np.dtype = dtypes.FLOAT32, packed: bool = False) -> Value:
         """Memory for the time between the first and the last dispatch that use it."""
@@ -116,6 +125,17 @@ class Emitter:
 
     def constant(self, array: np.ndarray) -> Value:
         return Value(array.shape, array.dtype, array)
+
+    def choose(self, key: str, variants: Sequence[V]) -> V:
+        """One of `variants`, for the work that `key` describes: the first, unless tuning knows better."""
+        self._choice = key
+        if self.target.choose is None:
+            return variants[0]
+        names = [str(variant) for variant in variants]
+        return variants[names.index(self.target.choose(key, names))]
+
+    def begin_step(self, layer: int) -> None:
+        self.layer, self._choice = layer, ""
 
     def alias(self, value: Value, parent: Value, offset: int = 0) -> None:
         """Makes `value` the part of `parent` from byte `offset`, a multiple of 16, on."""
@@ -160,8 +180,8 @@ class Emitter:
         """
         if loop_trips > MAX_LOOP_TRIPS:
             raise DeviceError(
-                f"Layer {self.layer} ({shader}) would loop {loop_trips:,} times in one thread, and the limit is "
-                f"{MAX_LOOP_TRIPS:,}. Use a smaller input or window."
+                f"Layer {self.layer} ({shader}) would loop {loop_trips:,} times in one thread, and the limit "
+                f"is {MAX_LOOP_TRIPS:,}. Use a smaller input or window."
             )
         if threads == 0:
             return
@@ -190,15 +210,16 @@ class Emitter:
             )
             lines.append(f"#define {name}_type {'vec4' if element == 'half4' else element}")
             lines.append(f"{'FETCH' if is_texture else mode}_{element}({name}, {slot})")
-        all_defines = {"GROUP_SIZE": group_size, **(defines or {})}
+        all_defines = {"GROUP_SIZE": group_size, "WIDE_STORES": self.target.software, **(defines or {})}
         key = (shader, tuple(all_defines.items()), "\n".join(lines), code.text)
         if key not in self._sources:
             generated = {"operands": key[2], "code": code.text}
             self._sources[key] = _glsl.assemble(f"{shader}.comp", all_defines, generated)
         total = group_size * (work + code.work + 16 * len(operands))
         groups = ceil_div(threads, group_size)
+        source, run_word = self._sources[key], positions.get("run")
         self.dispatches.append(
-            Dispatch(shader, self._sources[key], groups, total, operands, words, self.layer)
+            Dispatch(shader, source, groups, total, operands, words, self.layer, self._choice, run_word)
         )
 
 

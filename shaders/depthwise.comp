@@ -1,0 +1,52 @@
+// Depthwise convolution. A thread makes ROWS by PIXELS outputs of one slice, so neighbours share their reads.
+// It takes TAP_ROWS by TAPS taps in each step; a small kernel is a single step.
+#include "include/emit.glsl"
+
+void main() {
+    int batch = thread_index();
+    if (batch >= p_threads) return;
+    // The last tile of each axis moves back to end at the edge, so no store needs a bounds test.
+    int column = min(peel(batch, p_row_tiles) * PIXELS, p_out_width - PIXELS);
+    int row = min(peel(batch, p_column_tiles) * ROWS, p_out_height - ROWS);
+    int slice = peel(batch, p_slices);
+    int plane = (batch * p_out_slices + slice) * p_height * p_width;
+
+    vec4 sum[ROWS][PIXELS];
+    vec4 start = bias(slice);
+    for (int r = 0; r < ROWS; r++) for (int p = 0; p < PIXELS; p++) sum[r][p] = start;
+
+    for (int step = 0; step < STEPS; step++) {
+        int top = row * ROW_STRIDE - p_top;
+        int left = column * STRIDE - p_left;
+#if LOOPS
+        int rest = step;
+        left += peel(rest, p_row_steps) * TAPS * GAP;
+        top += rest * TAP_ROWS * ROW_GAP;
+#endif
+        vec4 weight[TAP_ROWS][TAPS];
+        for (int i = 0; i < TAP_ROWS; i++) {
+            for (int j = 0; j < TAPS; j++) weight[i][j] = w(((slice * STEPS + step) * TAP_ROWS + i) * TAPS + j);
+        }
+        // Taps that fall on the same input are the same expression, which the compiler reads once.
+        for (int r = 0; r < ROWS; r++) {
+            for (int p = 0; p < PIXELS; p++) {
+                vec4 inputs[TAP_ROWS][TAPS];
+                for (int i = 0; i < TAP_ROWS; i++) {
+                    for (int j = 0; j < TAPS; j++) {
+                        int at_row = top + (r * ROW_STRIDE + i * ROW_GAP);
+                        int at_column = left + (p * STRIDE + j * GAP);
+                        bool inside = uint(at_row) < uint(p_height) && uint(at_column) < uint(p_width);
+                        vec4 element = x(inside ? plane + at_row * p_width + at_column : 0);
+                        inputs[i][j] = mix(vec4(0.0), element, bvec4(inside));
+                    }
+                }
+                for (int i = 0; i < TAP_ROWS; i++) {
+                    for (int j = 0; j < TAPS; j++) sum[r][p] += weight[i][j] * inputs[i][j];
+                }
+            }
+        }
+    }
+    for (int r = 0; r < ROWS; r++) {
+        for (int p = 0; p < PIXELS; p++) emit(sum[r][p], batch, slice, row + r, column + p);
+    }
+}
