@@ -18,20 +18,32 @@ from tensel._ir import dtypes
 class Function:
     """`glsl` is a format string over the arguments, or one per kind of argument type ("f", "iu", "b").
 
-    It may call anything in shaders/include/maths.glsl. The result has the type of the last argument,
-    unless `is_test`.
+    It may call anything in shaders/include/maths.glsl, and in shaders/include/maths/`include`.glsl.
+    The result has the type of the last argument, unless `is_test` or it `returns` another.
     """
 
     name: str
     glsl: str | Mapping[str, str]
     numpy: Callable[..., Any]
     is_test: bool = False
+    include: str = ""
+    returns: np.dtype | None = None
+
+    def template(self, dtype: np.dtype) -> str:
+        if isinstance(self.glsl, str):
+            return self.glsl
+        for kinds, text in self.glsl.items():
+            if dtype.kind in kinds:
+                return text
+        raise TypeError(f"{self.name} is not defined for {dtype}")
 
     def __call__(self, *arguments: Expr | float) -> Expr:
         """Python numbers take the type of the last argument that is an expression."""
         dtype = [a.dtype for a in arguments if isinstance(a, Expr)][-1]
         args = tuple(a if isinstance(a, Expr) else literal(a, dtype) for a in arguments)
-        return Expr("call", dtypes.BOOL if self.is_test else dtype, self, args)
+        self.template(dtype)  # refuses a wrong type now, while the node is known
+        result = dtypes.BOOL if self.is_test else dtype if self.returns is None else self.returns
+        return Expr("call", result, self, args)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,18 +182,18 @@ negate = Function("negate", "-{0}", np.negative)
 less = Function("less", "int({0} < {1})", np.less, is_test=True)
 less_equal = Function("less_equal", "int({0} <= {1})", np.less_equal, is_test=True)
 equal = Function("equal", "int({0} == {1})", np.equal, is_test=True)
-bit_and = Function("and", "{0} & {1}", np.bitwise_and)
-bit_or = Function("or", "{0} | {1}", np.bitwise_or)
-bit_xor = Function("xor", "{0} ^ {1}", np.bitwise_xor)
+bit_and = Function("and", {"biu": "{0} & {1}"}, np.bitwise_and)
+bit_or = Function("or", {"biu": "{0} | {1}"}, np.bitwise_or)
+bit_xor = Function("xor", {"biu": "{0} ^ {1}"}, np.bitwise_xor)
 bit_not = Function("not", {"b": "{0} ^ 1", "iu": "~{0}"}, np.invert)
 maximum = Function("maximum", "maximum({0}, {1})", np.maximum)
 minimum = Function("minimum", "minimum({0}, {1})", np.minimum)
 # max(x, limit) and min(x, limit) in one comparison, for a limit that is not NaN. A NaN x stays.
 at_least = Function("at_least", "{0} < {1} ? {1} : {0}", lambda x, limit: np.where(x < limit, limit, x))
 at_most = Function("at_most", "{0} > {1} ? {1} : {0}", lambda x, limit: np.where(x > limit, limit, x))
-exp = Function("exp", "exp({0})", np.exp)
-log = Function("log", "safe_log({0})", np.log)
-sqrt = Function("sqrt", "safe_sqrt({0})", np.sqrt)
+exp = Function("exp", {"f": "exp({0})"}, np.exp)
+log = Function("log", {"f": "safe_log({0})"}, np.log)
+sqrt = Function("sqrt", {"f": "safe_sqrt({0})"}, np.sqrt)
 _select = Function("where", "{0} != 0 ? {1} : {2}", np.where)
 
 

@@ -44,6 +44,7 @@ def scalar_function(name: str, root: Expr, inputs: list[np.dtype]) -> Code:
     """A GLSL function of one element of each input."""
     code = Code()
     names: dict[Expr, str] = {}
+    includes = ["maths"]
     lines = []
     for node in root.nodes():
         arguments = [names[argument] for argument in node.args]
@@ -59,13 +60,15 @@ def scalar_function(name: str, root: Expr, inputs: list[np.dtype]) -> Code:
             if node.kind == "cast":
                 text = _cast(arguments[0], node.args[0].dtype, node.dtype)
             else:
-                glsl, kind = node.what.glsl, node.args[-1].dtype.kind
-                template = glsl if isinstance(glsl, str) else next(t for k, t in glsl.items() if kind in k)
+                template = node.what.template(node.args[-1].dtype)
+                if node.what.include:
+                    includes.append(f"maths/{node.what.include}")
                 text = _narrowed(template.format(*arguments), node.dtype)
             names[node] = f"t{len(lines)}"
             lines.append(f"    {dtypes.glsl_type(node.dtype)} {names[node]} = {text};")
     signature = ", ".join(f"{dtypes.glsl_type(dtype)} a{index}" for index, dtype in enumerate(inputs))
-    head = ['#include "include/maths.glsl"', f"{dtypes.glsl_type(root.dtype)} {name}({signature}) {{"]
+    head = [f'#include "include/{include}.glsl"' for include in includes]
+    head.append(f"{dtypes.glsl_type(root.dtype)} {name}({signature}) {{")
     code.text = "\n".join([*head, *lines, f"    return {names[root]};", "}", ""])
     code.work = 2 * len(lines)
     return code

@@ -1,56 +1,144 @@
-"""Arithmetic and activations."""
+"""Arithmetic, comparisons and logic, element by element."""
 
-from tensel._ir import expr
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Literal
+
+from tensel._ir import dtypes, expr, maths
+from tensel._ir.expr import Expr
 from tensel._ir.value import Value
 from tensel._ops.builder import Builder
 from tensel._ops.registry import op
 
+_UNARY: dict[str, Callable[[Expr], Expr]] = {
+    "Abs": maths.absolute,
+    "Acos": maths.acos,
+    "Acosh": maths.acosh,
+    "Asin": maths.asin,
+    "Asinh": maths.asinh,
+    "Atan": maths.atan,
+    "Atanh": maths.atanh,
+    "BitwiseNot": expr.bit_not,
+    "Ceil": maths.ceil,
+    "Cos": maths.cos,
+    "Cosh": maths.cosh,
+    "Erf": lambda a: through_float(maths.erf, a),
+    "Exp": expr.exp,
+    "Expm1": maths.expm1,
+    "Floor": maths.floor,
+    "IsNaN": maths.is_nan,
+    "Log": expr.log,
+    "Log1p": maths.log1p,
+    "Neg": expr.negate,
+    "Not": expr.bit_not,
+    "Reciprocal": lambda a: 1 / a,
+    "Round": maths.round_even,
+    "Sign": maths.sign,
+    "Sin": maths.sin,
+    "Sinh": maths.sinh,
+    "Sqrt": expr.sqrt,
+    "Tan": maths.tan,
+    "Tanh": maths.tanh,
+}
 
-@op("Add")
-def add(b: Builder, x: Value, y: Value) -> Value:
-    return b.map(expr.add, x, y)
+_BINARY: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "Add": expr.add,
+    "And": expr.bit_and,
+    "BitwiseAnd": expr.bit_and,
+    "BitwiseOr": expr.bit_or,
+    "BitwiseXor": expr.bit_xor,
+    "Div": expr.divide,
+    "Equal": expr.equal,
+    "Greater": lambda x, y: x > y,
+    "GreaterOrEqual": lambda x, y: x >= y,
+    "Less": expr.less,
+    "LessOrEqual": expr.less_equal,
+    "Mul": expr.multiply,
+    "Or": expr.bit_or,
+    "Sub": expr.subtract,
+    "Xor": expr.bit_xor,
+}
+
+_VARIADIC = {"Max": expr.maximum, "Min": expr.minimum, "Sum": expr.add}
 
 
-@op("Sub")
-def sub(b: Builder, x: Value, y: Value) -> Value:
-    return b.map(expr.subtract, x, y)
+def through_float(function: Callable[[Expr], Expr], x: Expr) -> Expr:
+    """Applies a function of floats to any number."""
+    return function(x) if x.dtype.kind == "f" else function(x.cast(dtypes.FLOAT32)).cast(x.dtype)
 
 
-@op("Mul")
-def mul(b: Builder, x: Value, y: Value) -> Value:
-    return b.map(expr.multiply, x, y)
+def check_same_kind(*values: Value) -> None:
+    if len({value.dtype.kind for value in values}) > 1:
+        raise ValueError(f"it needs one type, not {' and '.join(str(value.dtype) for value in values)}")
 
 
-@op("Div")
-def div(b: Builder, x: Value, y: Value) -> Value:
-    return b.map(expr.divide, x, y)
+@op(*_UNARY)
+def unary(b: Builder, x: Value) -> Value:
+    return b.map(_UNARY[b.node.op_type], x)
 
 
-@op("Exp")
-def exp(b: Builder, x: Value) -> Value:
-    return b.map(expr.exp, x)
+@op(*_BINARY)
+def binary(b: Builder, x: Value, y: Value) -> Value:
+    check_same_kind(x, y)
+    return b.map(_BINARY[b.node.op_type], x, y)
 
 
-@op("Relu")
-def relu(b: Builder, x: Value) -> Value:
-    return b.map(lambda a: expr.at_least(a, 0), x)
+@op(*_VARIADIC)
+def variadic(b: Builder, *inputs: Value) -> Value:
+    check_same_kind(*inputs)
+    return reduce(partial(b.map, _VARIADIC[b.node.op_type]), inputs)
 
 
-@op("PRelu")
-def prelu(b: Builder, x: Value, slope: Value) -> Value:
-    return b.map(lambda a, s: expr.where(a < 0, a * s, a), x, slope)
+@op("Mean")
+def mean(b: Builder, *inputs: Value) -> Value:
+    check_same_kind(*inputs)
+    total = reduce(partial(b.map, expr.add), inputs)
+    return b.map(lambda a: a / expr.uniform(len(inputs), a.dtype), total)
 
 
-@op("Sigmoid")
-def sigmoid(b: Builder, x: Value) -> Value:
-    return b.map(lambda a: 1 / (1 + expr.exp(-a)), x)
+@op("Pow")
+def pow_(b: Builder, x: Value, y: Value) -> Value:
+    def general(base: Expr, exponent: Expr) -> Expr:
+        if exponent.dtype.kind == "f":
+            return through_float(lambda a: maths.power(a, exponent).cast(a.dtype), base)
+        return maths.power(
+            base, exponent.cast(dtypes.FLOAT32 if base.dtype.kind == "f" else base.dtype)
+        ).cast(base.dtype)
+
+    if x.dtype.kind == "f" and y.const is not None and y.size == 1:
+        known = float(y.const.item())
+        return b.map(lambda a, _: maths.constant_power(a, known), x, y)
+    return b.map(general, x, y)
 
 
-@op("Clip")
-def clip(b: Builder, x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
-    for limit, bound in ((min, expr.at_least), (max, expr.at_most)):
-        if limit is not None:
-            x = b.map(
-                bound, x, b.reshape(limit, ()) if isinstance(limit, Value) else b.constant(limit, x.dtype)
-            )
-    return x
+@op("Mod")
+def mod(b: Builder, x: Value, y: Value, *, fmod: Literal[0, 1] = 0) -> Value:
+    check_same_kind(x, y)
+    return b.map(maths.remainder if fmod else maths.modulo, x, y)
+
+
+@op("BitShift")
+def bit_shift(b: Builder, x: Value, y: Value, *, direction: Literal["LEFT", "RIGHT"]) -> Value:
+    check_same_kind(x, y)
+    return b.map(maths.shift_left if direction == "LEFT" else maths.shift_right, x, y)
+
+
+@op("IsInf")
+def is_inf(b: Builder, x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> Value:
+    negative, positive = (
+        expr.literal(bool(flag), dtypes.BOOL) for flag in (detect_negative, detect_positive)
+    )
+    return b.map(lambda a: maths.is_infinite(a) & expr.where(a < 0, negative, positive), x)
+
+
+@op("Where")
+def where(b: Builder, condition: Value, yes: Value, no: Value) -> Value:
+    check_same_kind(yes, no)
+    return b.map(expr.where, b.cast(condition, dtypes.BOOL), yes, no)
+
+
+@op("ImageScaler")
+def image_scaler(b: Builder, x: Value, *, scale: float = 1.0, bias: Sequence[float] = (0.0,)) -> Value:
+    offsets = b.constant(bias, dtypes.FLOAT32)
+    offsets = b.reshape(b.broadcast(offsets, x.shape[1:2]), (-1,) + (1,) * (x.rank - 2))
+    return b.map(lambda a, offset: offset + expr.uniform(scale, a.dtype) * a, x, offsets)

@@ -1,0 +1,19 @@
+"""Range. Its inputs decide its size, so the host has them."""
+
+import math
+
+from tensel._ir import dtypes
+from tensel._ir.value import Value, ceil_div
+from tensel._ops.builder import Builder
+from tensel._ops.registry import op
+
+
+@op("Range")
+def range_(b: Builder, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
+    first, stop, step = (b.host(value).reshape(()) for value in (start, limit, delta))
+    if step == 0:
+        raise ValueError("delta must not be zero")
+    span = stop.item() - first.item()
+    count = math.ceil(span / step.item()) if start.dtype.kind == "f" else ceil_div(span, step.item())
+    steps = b.host(b.iota([max(count, 0)], 0, dtypes.INT64))
+    return b.constant(first.item() + steps * step.item(), start.dtype)
