@@ -9,7 +9,6 @@ import numpy as np
 from tensel._errors import InputError
 from tensel._ir.dtypes import BOOL, FLOAT32, INT32, INT64, SUPPORTED
 from tensel.functional._tensor import (
-    BASE_OPSET,
     Dimension,
     FunctionalTensor,
     Operator,
@@ -19,6 +18,12 @@ from tensel.functional._tensor import (
 )
 
 _CATEGORY = {"b": 0, "i": 1, "u": 1, "f": 2}
+# onnxruntime has no float64 kernel for these, so they compute in float32, as everything does on the GPU.
+_FLOAT32_ONLY = {
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh", "Tan", "Erf", "Elu", "Gelu", "Selu"),
+    *("HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "PRelu", "Softplus", "Softsign"),
+    *("AveragePool", "Conv", "ConvTranspose", "InstanceNormalization", "Resize"),
+}
 
 
 def host_array(data: Any) -> np.ndarray:
@@ -168,7 +173,6 @@ def emit_many(
     op_type: str,
     inputs: Sequence[FunctionalTensor | None],
     results: Sequence[tuple[Shape | None, np.dtype]],
-    opset: int = BASE_OPSET,
     **attributes: Any,
 ) -> list[FunctionalTensor]:
     """Records an operator, and gives a tensor for each (shape, type) in `results`."""
@@ -176,7 +180,7 @@ def emit_many(
     while values and values[-1] is None:
         values.pop()
     given = {name: value for name, value in attributes.items() if value is not None}
-    source = Operator(op_type, tuple(values), given, len(results), opset)
+    source = Operator(op_type, tuple(values), given, len(results))
     return [FunctionalTensor(Value(source, dtype, shape, i)) for i, (shape, dtype) in enumerate(results)]
 
 
@@ -191,6 +195,9 @@ def emit(
     """An operator with one result, by default of the type of its first input."""
     if dtype is None:
         dtype = next(tensor.dtype for tensor in inputs if tensor is not None)
+    if dtype == np.float64 and op_type in _FLOAT32_ONLY:
+        narrowed = [as_type(x, FLOAT32) if x is not None and x.dtype == dtype else x for x in inputs]
+        return as_type(emit(op_type, narrowed, shape, **attributes), dtype)
     return emit_many(op_type, inputs, [(shape, dtype)], **attributes)[0]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -68,7 +69,9 @@ def arange(
     """Values from `start` to before `end`; `arange(n)` starts at 0. int64 unless an argument is a float."""
     if end is None:
         start, end = 0, start
-    bounds = [as_size(item, "end") if isinstance(item, str) else item for item in (start, end, step)]
+    bounds: list[Any] = [
+        as_size(item, "end") if isinstance(item, str) else item for item in (start, end, step)
+    ]
     if isinstance(step, numbers.Real) and step == 0:
         raise InputError("`step` must not be zero.")
     if not any(isinstance(bound, FunctionalTensor) for bound in bounds):

@@ -93,7 +93,7 @@ class _Writer:
         ]
         inputs = [self._name(value) for value in source.inputs]
         self._graph.nodes.append(
-            Node(source.op_type, inputs, list(outputs), source.opset, dict(source.attributes))
+            Node(source.op_type, inputs, list(outputs), BASE_OPSET, dict(source.attributes))
         )
         return outputs
 

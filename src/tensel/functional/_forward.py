@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tensel._errors import InputError, ModelError, UnsupportedError
+from tensel._errors import InputError
 from tensel._ir.graph import Graph
 from tensel._ir.onnx_graph import domain_of, graph_from_proto
 from tensel._model import Model, load
@@ -98,14 +98,7 @@ def _specialised(model: Model, arguments: list[FunctionalTensor]) -> Model:
         for port, argument in zip(model.inputs, arguments, strict=True)
         if argument._value.shape not in (None, port.shape)
     }
-    if not shapes:
-        return model
-    try:
-        return load(model.to_onnx(), shapes=shapes)
-    except UnsupportedError:
-        raise
-    except ModelError as error:
-        raise InputError(f"The model does not work on inputs of shapes {shapes}: {error}") from None
+    return load(model.to_onnx(), shapes=shapes) if shapes else model
 
 
 def _graph_of(model: Model) -> Graph:

@@ -5,7 +5,7 @@ from typing import Literal, overload
 import numpy as np
 
 from tensel._errors import InputError
-from tensel._ir.dtypes import BOOL, INT64
+from tensel._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64
 from tensel.functional._arguments import Ints, axes_of, axis_of, choice, integer, listed
 from tensel.functional._build import (
     as_tensor,
@@ -122,7 +122,8 @@ def scatter(
     else:
         _require_cover(updates, indices, None, "`src`")
         updates = _cut_to(updates, indices, None)
-    inputs = [widened(x), indices, widened(updates)]
+    wide = as_type(x, FLOAT32) if reduction and x.dtype == FLOAT16 else widened(x)  # for onnxruntime
+    inputs = [wide, indices, as_type(updates, wide.dtype)]
     return as_type(emit("ScatterElements", inputs, x.shape, axis=axis, reduction=reduction), x.dtype)
 
 

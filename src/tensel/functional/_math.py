@@ -3,7 +3,7 @@
 import math
 
 from tensel._errors import InputError
-from tensel._ir.dtypes import BOOL
+from tensel._ir.dtypes import BOOL, INT64
 from tensel.functional._arguments import choice, integer
 from tensel.functional._build import as_float, as_tensor, as_type, elementwise, known_values, promoted
 from tensel.functional._logic import where
@@ -95,6 +95,8 @@ def pow(input: TensorLike, exponent: TensorLike) -> FunctionalTensor:
     exponents = known_values(y)
     if x.dtype.kind != "f" and exponents is not None and (exponents < 0).any():
         raise InputError("Integers have no negative integer powers. Use F.float_power.")
+    if x.dtype.kind == "u":  # ONNX's Pow has no unsigned form
+        return as_type(elementwise("Pow", as_type(x, INT64), as_type(y, INT64)), x.dtype)
     return elementwise("Pow", x, y)
 
 

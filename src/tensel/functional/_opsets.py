@@ -21,7 +21,9 @@ def first_opset(node: Node) -> int:
     """The oldest opset in which this node means what it means in its own."""
     if node.domain or not onnx.defs.has(node.op_type, node.opset):
         return 1
-    return onnx.defs.get_schema(node.op_type, node.opset).since_version
+    # Runtimes drop a last window that starts in the padding. ONNX's checker agrees only from opset 22.
+    floor = 22 if node.attributes.get("ceil_mode") else 1
+    return max(floor, onnx.defs.get_schema(node.op_type, node.opset).since_version)
 
 
 def opsets_of(graph: Graph) -> dict[str, int]:
@@ -199,10 +201,8 @@ def _pad(editor: _Editor, node: Node) -> None:
         node.inputs.append(editor.constant_like(value, node.inputs[0]))
 
 
-def _upsample(editor: _Editor, node: Node) -> None:
-    if "scales" in node.attributes:
-        node.inputs.append(editor.constant(node.attributes.pop("scales"), FLOAT32))
-    _resize_10(editor, node)
+def _upsample_scales(editor: _Editor, node: Node) -> None:
+    node.inputs.append(editor.constant(node.attributes.pop("scales"), FLOAT32))
 
 
 def _resize_10(editor: _Editor, node: Node) -> None:
@@ -298,7 +298,7 @@ _CHANGES: dict[str, list[tuple[int, _Rule]]] = {
     "Squeeze": [(13, _to_inputs("axes"))],
     "TopK": [(10, _to_inputs("k"))],
     "Unsqueeze": [(13, _to_inputs("axes"))],
-    "Upsample": [(21, _upsample)],
+    "Upsample": [(9, _upsample_scales), (21, _resize_10)],
     **{name: [(13, _softmax)] for name in ("Hardmax", "LogSoftmax", "Softmax")},
     **{f"Reduce{name}": [(18, _to_inputs("axes"))] for name in _REDUCTIONS},
 }

@@ -112,12 +112,9 @@ def randint(
     count = integer(high, "high", low + 1) - low
     if count <= 1 << 16:
         drawn = _below(count, size, seed)
-    else:  # one float32 has too few digits to reach every value evenly
-        digits = _below(1 << 15, [2, *as_sizes(size, "size")], seed)
-        stride = -(-count >> 30)
-        drawn = digits[0] * (1 << 15) + digits[1]
-        fine = _below(stride, size, None if seed is None else seed + 1) if stride > 1 else 0
-        drawn = (drawn * stride + fine) % count
+    else:  # one float32 has too few digits to reach every value, so a second one moves it by a little
+        coarse, fine = rand([2, *as_sizes(size, "size")], seed=seed)
+        drawn = (as_type(coarse * float(count), INT64) - as_type(fine * 65536, INT64)) % count
     return as_type(drawn + low, dtype_of(dtype, INT64))
 
 

@@ -129,7 +129,7 @@ def topk(
 
 
 @overload
-def max(input: TensorLike, other: int, keepdim: bool = False) -> ValuesAndIndices: ...  # type: ignore[overload-overlap]
+def max(input: TensorLike, other: int, keepdim: bool = False) -> ValuesAndIndices: ...
 @overload
 def max(input: TensorLike, *, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
 @overload
@@ -145,7 +145,7 @@ def max(
 
 
 @overload
-def min(input: TensorLike, other: int, keepdim: bool = False) -> ValuesAndIndices: ...  # type: ignore[overload-overlap]
+def min(input: TensorLike, other: int, keepdim: bool = False) -> ValuesAndIndices: ...
 @overload
 def min(input: TensorLike, *, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
 @overload

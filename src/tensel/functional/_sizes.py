@@ -73,7 +73,8 @@ def static_part(sizes: Iterable[Size]) -> int:
 def product(sizes: Sequence[Size]) -> Size:
     dynamic = [size for size in sizes if not isinstance(size, int)]
     static = static_part(sizes)
-    return reduce(operator.mul, dynamic if dynamic and static == 1 else [*dynamic, static])
+    factors: Sequence[Size] = dynamic if dynamic and static == 1 else [*dynamic, static]
+    return reduce(operator.mul, factors)
 
 
 def vector(sizes: Sequence[Size]) -> FunctionalTensor:

@@ -26,7 +26,6 @@ class Operator:
     inputs: tuple[Value | None, ...]
     attributes: dict[str, Any]
     output_count: int = 1
-    opset: int = BASE_OPSET
 
 
 @dataclass(eq=False)

@@ -18,10 +18,7 @@ from tensel.functional._build import (
 )
 from tensel.functional._shaping import pad, squeeze, unsqueeze
 from tensel.functional._sizes import product, sizes_of
-from tensel.functional._tensor import BASE_OPSET, Dimension, FunctionalTensor, Shape, TensorLike
-
-# From here on, ONNX's ceil_mode drops a window that starts in the padding, as PyTorch's does.
-_CEIL_MODE_OPSET = 22
+from tensel.functional._tensor import Dimension, FunctionalTensor, Shape, TensorLike
 
 
 def _batched(input: TensorLike, rank: int) -> tuple[FunctionalTensor, bool]:
@@ -161,7 +158,6 @@ def _pool_window(
         "pads": pads * 2,
         "dilations": dilations if max(dilations) > 1 else None,
         "ceil_mode": 1 if ceil_mode else None,
-        "opset": _CEIL_MODE_OPSET if ceil_mode else BASE_OPSET,
     }
     return attributes, x.shape[:2] + _window_counts(x, spans, strides, pads + ends), ends
 
