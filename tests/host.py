@@ -287,7 +287,7 @@ class Host:
         state = dict(self._calm)
         state |= dict.fromkeys(_SWITCHES, True)
         state |= {name: hostile for name, (_, hostile) in _PIXEL_STORE.items()}
-        state |= {name: self._buffers[2].glo for name in _BUFFERS}
+        state |= dict.fromkeys(_BUFFERS, self._buffers[2].glo)
         state |= {
             "program": self._program.glo,
             "vertex array": self._vertex_array,

@@ -2,6 +2,9 @@
 //
 // Every filter is the mean of the source over a box around the destination pixel's centre: one texel wide
 // for "linear", as wide as that pixel for "area", and moved onto a whole texel for "nearest".
+//
+// PATH is GENERAL, or a short cut for float tensors without a change of colour space: ONE_TAP or FOUR_TAPS.
+// llvmpipe runs both sides of every branch, so only what is compiled out saves time there.
 
 layout(location = 0) uniform ivec4 words[WORDS];
 
@@ -33,7 +36,7 @@ layout(location = 0) uniform ivec4 words[WORDS];
 #define CHANNEL_OFFSETS words[12]
 #define STRIDES words[13].xy
 #define PICTURE_HEIGHT words[13].z
-#define ELEMENT_TYPE words[13].w
+#define ELEMENT_TYPE (PATH == GENERAL ? words[13].w : FLOAT_ELEMENTS)
 const int FLOAT_ELEMENTS = 0;
 const int SIGNED_ELEMENTS = 1;
 
@@ -49,23 +52,32 @@ void locate(ivec2 pixel, out vec2 first, out vec2 fraction) {
 
 vec4 resample(vec2 first, vec2 fraction) {
     fraction *= BLENDS;
-    ivec2 corner = ivec2(clamp(first, -1e6, 1e6)) * TAP_STEP + TAP_STEP / 2;
+    ivec2 corner = ivec2(clamp(first, -1e5, 1e5));
+#if PATH == ONE_TAP
+    return fetch(clamp(corner, FIRST_TEXEL, LAST_TEXEL));
+#elif PATH == FOUR_TAPS
+    ivec2 low = clamp(corner, FIRST_TEXEL, LAST_TEXEL), high = clamp(corner + 1, FIRST_TEXEL, LAST_TEXEL);
+    vec4 upper = mix(fetch(low), fetch(ivec2(high.x, low.y)), fraction.x);
+    vec4 lower = mix(fetch(ivec2(low.x, high.y)), fetch(high), fraction.x);
+    return mix(upper, lower, fraction.y);
+#else
     vec4 sum = vec4(0.0);
     ivec2 tap = ivec2(0);
     // One loop for both axes, tested at its end: llvmpipe pays for every entry and every test.
     do {
         vec2 overlap = min(fraction + BOX, vec2(tap + 1)) - max(fraction, vec2(tap));
-        vec4 value = fetch(clamp(corner + tap * TAP_STEP, FIRST_TEXEL, LAST_TEXEL));
+        vec4 value = fetch(clamp((corner + tap) * TAP_STEP + (TAP_STEP >> 1), FIRST_TEXEL, LAST_TEXEL));
         // An infinite texel outside the box must not turn the sum into NaN.
         sum += mix(vec4(0.0), value * (overlap.x * overlap.y), bvec4(min(overlap.x, overlap.y) > 0.0));
         tap = tap.x + 1 < TAPS.x ? ivec2(tap.x + 1, tap.y) : ivec2(0, tap.y + 1);
     } while (tap.y < TAPS.y);
     return sum * BOX_WEIGHT;
+#endif
 }
 
 vec4 pick(vec4 source) {
-    ivec4 index = PICK & 3;
-    return vec4(source[index.x], source[index.y], source[index.z], source[index.w]);
+    bvec4 is_odd = bvec4(PICK & 1);
+    return mix(mix(source.xxxx, source.yyyy, is_odd), mix(source.zzzz, source.wwww, is_odd), bvec4(PICK & 2));
 }
 
 vec4 encode_srgb(vec4 light) {

@@ -34,7 +34,7 @@ void main() {
     vec2 first, fraction;
     locate(pixel, first, fraction);
     vec4 color = pick(resample(first, fraction));
-    color = mix(color, encode_srgb(color), IS_GAMMA);
+    if (PATH == GENERAL) color = mix(color, encode_srgb(color), IS_GAMMA);
     bool is_bar = any(lessThan(pixel, CONTENT.xy)) || any(greaterThanEqual(pixel, CONTENT.zw));
     uvec4 values = to_elements((is_bar ? CONSTANT : color) * SCALE + BIAS);
 

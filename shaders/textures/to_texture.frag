@@ -25,10 +25,12 @@ vec4 fetch(ivec2 texel) {
 void main() {
     vec2 first, fraction;
     locate(ivec2(gl_FragCoord.x, PICTURE_HEIGHT - 1 - int(gl_FragCoord.y)), first, fraction);
+#if PATH == GENERAL
     vec2 corner = first + fraction;
     if (any(lessThan(corner, COVERED.xy)) || any(greaterThanEqual(corner, COVERED.zw))) discard;
+#endif
 
     vec4 color = pick(resample(first, fraction)) * SCALE + BIAS;
-    color = mix(color, decode_srgb(color), IS_GAMMA);
+    if (PATH == GENERAL) color = mix(color, decode_srgb(color), IS_GAMMA);
     stored = mix(color, CONSTANT, lessThan(PICK, ivec4(0)));
 }

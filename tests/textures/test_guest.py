@@ -1,6 +1,7 @@
 """Conversions share a context with a host, and sit in its frame path."""
 
 import gc
+import itertools
 import shutil
 import subprocess
 import tracemalloc
@@ -219,9 +220,9 @@ def test_every_shader_is_strict_glsl(tmp_path):
     sources = {"cover.vert": shaders.cover_source()}
     for flag in (False, True):
         sources[f"camera{flag}.frag"] = shaders.camera_frame_source(flag)
-        for channels in (1, 2, 3, 4):
-            sources[f"{channels}{flag}.comp"] = shaders.to_tensor_source(channels, flag)
-            sources[f"{channels}{flag}.frag"] = shaders.to_texture_source(channels, flag)
+        for channels, path in itertools.product((1, 4), shaders.Path):
+            sources[f"{channels}{flag}{path}.comp"] = shaders.to_tensor_source(channels, flag, path)
+            sources[f"{channels}{flag}{path}.frag"] = shaders.to_texture_source(channels, flag, path)
     for name, source in sources.items():
         (tmp_path / name).write_text(source, encoding="utf-8")
     result = subprocess.run(["glslangValidator", *sources], cwd=tmp_path, capture_output=True, text=True)

@@ -152,7 +152,7 @@ class _Upload:
 
     def __init__(self, device: Device, mirror: bool) -> None:
         self._device = device
-        self._program = device.service(shaders.Shaders).covering(shaders.camera_frame_source, mirror)
+        self._program = device.service(shaders.Shaders).camera_frame(mirror)
         self._textures: list[moderngl.Texture] = []  # the frame as it came, then as it is shown
 
     @property

@@ -237,7 +237,7 @@ class LiveFeed(Feed):
                     capture.release()
 
     def _accept(self, connection: _Connection, pixels: np.ndarray) -> bool:
-        """Publishes a frame unless it is the last one again, which some drivers give for ever once unplugged."""
+        """Publishes a frame unless it is the last one again, as some drivers give once unplugged."""
         previous = self._previous
         if previous is not None and _is_same(previous, pixels):
             connection.deadline = min(connection.deadline, time.monotonic() + self._timeout)

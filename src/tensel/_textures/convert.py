@@ -18,7 +18,7 @@ from tensel._gl.surfaces import Surface, Surfaces
 from tensel._runtime.tensor import Tensor
 from tensel._textures import channels, shaders, uniforms
 from tensel._textures.geometry import Size, place
-from tensel._textures.shaders import Shaders
+from tensel._textures.shaders import Path, Shaders
 from tensel._textures.transform import TextureTransform
 
 _DEFAULT = TextureTransform()
@@ -42,9 +42,8 @@ def to_tensor(
     with StateScope(device) as scope:
         surface = device.service(Surfaces).fetchable(scope, source)
         limit = device.limits.block_bytes // 4
-        count, dispatches = _plan_writes(transform, surface, tensor.shape, tensor.dtype, batch, limit)
-        program = device.service(Shaders).compute(shaders.to_tensor_source, count, surface.format.is_srgb)
-        scope.use_program(program)
+        count, path, dispatches = _plan_writes(transform, surface, tensor.shape, tensor.dtype, batch, limit)
+        scope.use_program(device.service(Shaders).to_tensor(count, surface.format.is_srgb, path))
         gl.MemoryBarrier(_BARRIERS_BEFORE)
         for words, (start, end), groups in dispatches:
             scope.bind_storage(0, storage.name, 4 * start, 4 * (end - start))
@@ -78,8 +77,7 @@ def to_texture(
                 raise _too_large(tensor.shape, 4 * (end - start), limits.block_bytes)
             scope.bind_storage(0, storage.name, 4 * start, 4 * (end - start))
         surfaces.draw_into(scope, surface, draw.viewport)
-        variant = draw.channels, draw.span is None
-        scope.use_program(device.service(Shaders).covering(shaders.to_texture_source, *variant))
+        scope.use_program(device.service(Shaders).to_texture(draw.channels, draw.span is None, draw.path))
         gl.Uniform4iv(0, uniforms.TO_TEXTURE_WORDS, draw.words)
         gl.MemoryBarrier(_BARRIERS_BEFORE)
         gl.DrawArrays(api.TRIANGLES, 0, 3)
@@ -129,6 +127,7 @@ class _Draw(NamedTuple):
     words: bytes
     span: tuple[int, int] | None  # None where a buffer texture reaches all that is read
     channels: int
+    path: Path
     viewport: tuple[int, int, int, int]
 
 
@@ -140,8 +139,8 @@ def _plan_writes(
     dtype: np.dtype,
     batch: int,
     limit: int,
-) -> tuple[int, list[_Dispatch]]:
-    """How many channels a dispatch writes, and the dispatches: one, unless `limit` elements are too few."""
+) -> tuple[int, Path, list[_Dispatch]]:
+    """The channels that a dispatch writes, its path, and the dispatches: one, if `limit` elements allow."""
     item = _Item.of(shape, transform.layout, batch)
     used, routes = channels.into_tensor(transform, item.channels, source)
     sampling = uniforms.picture_sampling(
@@ -159,7 +158,7 @@ def _plan_writes(
         group_width, group_height = shaders.TO_TENSOR_GROUP
         groups = -(-item.size[0] // group_width), -(-(end_row - first_row) // group_height)
         dispatches.append(_Dispatch(words, span, groups))
-    return len(starts), dispatches
+    return len(starts), _path(transform, dtype, source.size == item.size), dispatches
 
 
 def _parts(
@@ -202,7 +201,15 @@ def _plan_draw(
     )
     left, top, right, bottom = placement.picture_pixels(target.size)
     viewport = left, target.size[1] - bottom, max(right - left, 0), max(bottom - top, 0)
-    return _Draw(words, None if fits_view else span, len(used), viewport)
+    path = _path(transform, dtype, target.size == item.size) if covers_picture else Path.GENERAL
+    return _Draw(words, None if fits_view else span, len(used), path, viewport)
+
+
+def _path(transform: TextureTransform, dtype: np.dtype, is_same_size: bool) -> Path:
+    is_copy = is_same_size and transform.region is None
+    if dtype.kind != "f" or transform.color_space != "stored" or (transform.filter == "area" and not is_copy):
+        return Path.GENERAL
+    return Path.ONE_TAP if is_copy or transform.filter == "nearest" else Path.FOUR_TAPS
 
 
 def _checked(call: str, tensor: Any, transform: Any, batch: Any) -> tuple[Storage, TextureTransform, int]:

@@ -119,7 +119,7 @@ def _check_fits(picture: np.ndarray, out: Surface) -> None:
     height, width, count = picture.shape
     if out.target != api.TEXTURE_2D or out.format.is_depth:
         kind = out.format.name if out.format.is_depth else "multisampled"
-        raise InputError(f"`out` is a {kind} texture, which takes no upload. Use a plain colour texture.")
+        raise InputError(f"`out` is a {kind} texture, which takes no upload. Use a plain colour one.")
     if out.size != (width, height) or out.format.channels < min(count, 3):
         raise InputError(
             f"The picture is {width}x{height} with {count} channels, and `out` is {out.size[0]}x{out.size[1]} "
