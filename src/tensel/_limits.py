@@ -13,7 +13,10 @@ MAX_NESTING = 16
 MAX_RANK = 16
 # Shaders index with 32-bit signed integers.
 MAX_TENSOR_ELEMENTS = 2**31 - 1
+# The trips of a Loop or Scan, and the steps of a recurrent layer: each is unrolled.
 MAX_LOOP_TRIPS = 10_000
+# The nodes and primitives of one plan, once all is unrolled.
+MAX_LOWERED_OPERATIONS = 2_000_000
 # One constant computed on the host, and all of them in one walk over a graph.
 MAX_FOLDED_ELEMENTS = 2**26
 MAX_FOLDED_BYTES = 2**30

@@ -7,16 +7,15 @@ from google.protobuf.message import DecodeError
 
 from tensel._errors import ModelError, UnsupportedError
 from tensel._ir.graph import Graph, Node
-from tensel._ir.onnx_graph import graph_from_proto, text_of
+from tensel._ir.onnx_graph import text_of
 from tensel._model.bounds import check_weight_bytes
 from tensel._model.flatten import flatten
-from tensel._model.header import Header, model_to_proto
+from tensel._model.header import Header
 from tensel._model.names import all_graphs
+from tensel._model.old_opsets import OLDEST_OPSET, lifted
 from tensel._model.onnx_reader import ModelReader, read_opsets
-from tensel._model.schemas import check_node, signature_of
+from tensel._model.schemas import check_node, version_of
 from tensel._model.sources import SideFiles
-
-OLDEST_OPSET = 7
 
 
 def parse_onnx(data: bytes) -> onnx.ModelProto | None:
@@ -44,7 +43,7 @@ def import_onnx(proto: onnx.ModelProto, side_files: SideFiles) -> tuple[Graph, H
         _adopt_model_opset(node, header.opsets)
         check_node(node)
     if header.opsets.setdefault("", OLDEST_OPSET) < OLDEST_OPSET:
-        graph = _lifted(graph, header)
+        graph = lifted(graph, header)
     return graph, header
 
 
@@ -67,44 +66,16 @@ def _opsets_of(proto: onnx.ModelProto) -> dict[str, int]:
     return opsets
 
 
-def _version_of(node: Node, opset: int) -> int | None:
-    signature = signature_of(node.op_type, opset, node.domain)
-    return signature.schema.since_version if signature else None
-
-
 def _adopt_model_opset(node: Node, opsets: dict[str, int]) -> None:
     """A function may name another opset than its model, if its operators mean the same in both."""
     opset = opsets.setdefault(node.domain, node.opset)
     if (
         opset != node.opset
         and node.op_type != "Identity"
-        and _version_of(node, opset) != _version_of(node, node.opset)
+        and version_of(node, opset) != version_of(node, node.opset)
     ):
         raise ModelError(
             f"{node.describe()} is in a function of opset {node.opset}, and means something else in the "
             f"model's opset {opset}. Export the model with one opset."
         )
     node.opset = opset
-
-
-def _lifted(graph: Graph, header: Header) -> Graph:
-    """The graph in the oldest opset that tensel runs."""
-    own = [node for node in graph.all_nodes() if not node.domain]
-    changed = [node for node in own if _version_of(node, node.opset) != _version_of(node, OLDEST_OPSET)]
-    if changed:
-        try:
-            lifted = onnx.version_converter.convert_version(model_to_proto(graph, header), OLDEST_OPSET)
-        except Exception as error:  # C++ failures arrive as several unrelated types.
-            kinds = ", ".join(sorted({node.op_type for node in changed}))
-            raise UnsupportedError(
-                f"The model uses opset {header.opsets['']}, and onnx cannot convert it ({kinds}) to opset "
-                f"{OLDEST_OPSET}, the oldest that tensel runs. Export it with a newer opset."
-            ) from error
-        converted = flatten(graph_from_proto(lifted.graph, {**header.opsets, "": OLDEST_OPSET}), {})
-        graph = Graph(converted.nodes, graph.inputs, graph.outputs, converted.constants)
-    header.opsets[""] = OLDEST_OPSET
-    for node in graph.all_nodes():
-        if not node.domain:
-            node.opset = OLDEST_OPSET
-        check_node(node)
-    return graph

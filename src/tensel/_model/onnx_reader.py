@@ -16,7 +16,13 @@ from onnx import AttributeProto, TensorProto
 from tensel._errors import ModelError
 from tensel._ir.graph import Graph, Node, Port
 from tensel._ir.onnx_graph import ProtoReader, domain_of, dtype_of, text_of
-from tensel._model.bounds import check_nesting, check_node_count, check_shape, check_weight_bytes
+from tensel._model.bounds import (
+    check_folded_bytes,
+    check_nesting,
+    check_node_count,
+    check_shape,
+    check_weight_bytes,
+)
 from tensel._model.sources import SideFiles
 
 _ELEMENT_TYPES = frozenset(onnx.helper.get_all_tensor_dtypes())
@@ -113,7 +119,7 @@ class ModelReader(ProtoReader):
 
     def sparse_tensor(self, proto: onnx.SparseTensorProto) -> np.ndarray:
         label = f"The sparse weight {proto.values.name!r}"
-        self._reserve(proto.dims, proto.values.data_type, label)
+        check_folded_bytes(self._reserve(proto.dims, proto.values.data_type, label))
         try:
             return super().sparse_tensor(proto)
         except (ValueError, TypeError, IndexError) as error:

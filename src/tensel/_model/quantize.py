@@ -17,6 +17,9 @@ _FEWEST_ELEMENTS = 128
 _NARROWEST_EMBEDDING = 16
 # One scale for each channel is not worth its five bytes on fewer weights than this.
 _FEWEST_PER_CHANNEL = 4
+# Small layers, such as the first and the depthwise ones, lose most by rounding and save least. With uint8,
+# the smallest stay float16, up to this share of all weights.
+_SPARED_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,18 @@ def pack_weights(graph: Graph, kind: str) -> dict[str, Packed]:
             for position, name in enumerate(node.inputs):
                 if name in constants:
                     axes[name].append(_channel_axis(node, position, constants[name]))
+    weights = [
+        (name, array, axis)
+        for name, array in constants.items()
+        if array.dtype.kind == "f" and array.size >= _FEWEST_ELEMENTS and None not in axes[name]
+        for axis in axes[name][:1]
+        if axis is not None
+    ]
+    spare = _SPARED_SHARE * sum(array.size for _, array, _ in weights)
     packed = {}
-    for name, array in constants.items():
-        axis = axes[name][0] if axes[name] and None not in axes[name] else None
-        if axis is None or array.dtype.kind != "f" or array.size < _FEWEST_ELEMENTS:
-            continue
-        if result := (_as_float16(array) if kind == "float16" else _as_uint8(array, axis)):
+    for name, array, axis in sorted(weights, key=lambda weight: weight[1].size):
+        spare -= array.size
+        if result := (_as_float16(array) if kind == "float16" or spare >= 0 else _as_uint8(array, axis)):
             packed[name] = result
     return packed
 
@@ -79,7 +88,7 @@ def _channel_axis(node: Node, position: int, array: np.ndarray) -> int | None:
 
 def _as_float16(array: np.ndarray) -> Packed | None:
     limits = np.finfo(np.float16)
-    fits = limits.smallest_normal <= float(np.abs(array).max()) <= limits.max
+    fits = float(limits.smallest_normal) <= float(np.abs(array).max()) <= float(limits.max)
     return Packed(array.astype(np.float16)) if fits and array.dtype != np.float16 else None
 
 
@@ -97,5 +106,21 @@ def _as_uint8(array: np.ndarray, axis: int) -> Packed | None:
         return None
     scale[scale == 0] = 1
     zero_point = np.rint(-low / scale).clip(0, 255).astype(np.uint8)
-    values = (np.rint(array / scale) + zero_point).clip(0, 255).astype(np.uint8)
+    values = (_rounded_without_bias(array / scale, axis) + zero_point).clip(0, 255).astype(np.uint8)
     return Packed(values, scale, zero_point)
+
+
+def _rounded_without_bias(steps: np.ndarray, axis: int) -> np.ndarray:
+    """Rounds so that each channel keeps its sum: inputs after a ReLU are positive, so errors would add up.
+
+    The values that were nearest to halfway go the other way.
+    """
+    channels = np.moveaxis(steps, axis, 0)
+    exact = channels.reshape(len(channels), -1)
+    rounded = np.rint(exact)
+    excess = np.rint((rounded - exact).sum(1, keepdims=True))
+    direction = np.sign(excess)
+    order = np.argsort((exact - rounded) * direction, axis=1)
+    moves = np.zeros_like(rounded)
+    np.put_along_axis(moves, order, direction * (np.arange(exact.shape[1]) < np.abs(excess)), axis=1)
+    return np.moveaxis((rounded - moves).reshape(channels.shape), 0, axis)

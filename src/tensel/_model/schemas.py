@@ -61,6 +61,12 @@ def signature_of(op_type: str, opset: int, domain: str = "") -> Signature | None
     )
 
 
+def version_of(node: Node, opset: int) -> int | None:
+    """The opset that last changed the node's operator, as of `opset`."""
+    signature = signature_of(node.op_type, opset, node.domain)
+    return signature.schema.since_version if signature else None
+
+
 def check_node(node: Node) -> None:
     """Operators and attributes that ONNX does not define are left for the list of what is unsupported."""
     signature = signature_of(node.op_type, node.opset, node.domain)

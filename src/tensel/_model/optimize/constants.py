@@ -10,7 +10,7 @@ from tensel._model.inference import Inference
 # A result is stored if it is at most this many times the bytes that it came from, plus the slack.
 # Anything larger stays a node, which the plan folds, so that a saved file is not inflated.
 _GROWTH = 2
-_SLACK_BYTES = 16384
+_SLACK_BYTES = 4096
 
 
 def fold_constants(graph: Graph) -> Inference:
