@@ -4,6 +4,8 @@
 MAX_FILE_BYTES = 2**31 - 1
 # All constants together: those in the file, in external data, and sparse ones once made dense.
 MAX_WEIGHT_BYTES = 2_000_000_000
+# A few bytes of a file can declare any amount of these.
+MAX_SPARSE_BYTES = 2**28
 # Subgraphs and inlined functions count too.
 MAX_NODES = 200_000
 # The inputs, outputs and attribute values of all nodes.
@@ -11,8 +13,8 @@ MAX_CONNECTIONS = 4_000_000
 # Subgraphs within subgraphs, and functions that call functions.
 MAX_NESTING = 16
 MAX_RANK = 16
-# Shaders index with 32-bit signed integers.
-MAX_TENSOR_ELEMENTS = 2**31 - 1
+# At four bytes each, the size in bytes fits a 32-bit signed integer.
+MAX_TENSOR_ELEMENTS = 2**29 - 1
 # The trips of a Loop or Scan, and the steps of a recurrent layer: each is unrolled.
 MAX_LOOP_TRIPS = 10_000
 # The nodes and primitives of one plan, once all is unrolled.

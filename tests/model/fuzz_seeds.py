@@ -82,11 +82,11 @@ def _onnx_models(batch):
         gain=(4,),
     )
     yield parse(
-        f"""g (float[{batch}, 2, 4, 4] x) => (float[?, ?] y) {{
+        """g (float[1, 2, 4, 4] x) => (float[?, ?] y) {
             c = Conv(x, w) a = Add <broadcast = 1, axis = 1> (c, k)
             p = AveragePool <kernel_shape = [2, 2]> (a) s = Slice <starts = [1], ends = [3], axes = [2]> (p)
             y = Reshape(s, shape)
-        }}""",
+        }""",
         opset=6,
         w=(2, 2, 1, 1),
         k=(2,),

@@ -9,21 +9,27 @@ from onnx import TensorProto, helper
 
 import tensel as ts
 from tensel import _limits
+from tensel._ops.builder import Allowance
 from tests.model.graphs import classifier, parse
 
 LOCAL = '<domain: "local", opset_import: ["": 18, "local": 1]>'
 
 
 @contextmanager
-def refused_without_allocating(message):
+def little_memory():
     ts.load(classifier())
     tracemalloc.start()
     try:
-        with pytest.raises(ts.ModelError, match=message):
-            yield
+        yield
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+@contextmanager
+def refused_without_allocating(message):
+    with little_memory(), pytest.raises(ts.ModelError, match=message):
+        yield
 
 
 def test_file_size(tmp_path, monkeypatch):
@@ -38,7 +44,7 @@ def test_file_size(tmp_path, monkeypatch):
     ("dims", "message"),
     [
         ([2**20, 2**20], "elements"),
-        ([2**30], "weights need"),
+        ([2**29 - 1], "weights need"),
         ([1] * 99, "99 dimensions"),
         ([-1], "negative"),
     ],
@@ -80,10 +86,11 @@ def test_a_huge_rank(body):
 
 
 def test_folded_constants_have_a_total(monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_FOLDED_BYTES", 1_000_000)
+    monkeypatch.setattr("tensel._model.inference.walk.Allowance", lambda: Allowance(folded_bytes=1_000_000))
     body = "v0 = Expand(one, size) " + " ".join(f"v{i + 1} = Sin(v{i})" for i in range(100))
-    with refused_without_allocating("constants that the model computes"):
-        ts.load(parse(f"g (float[1] x) => (float[] v100) {{ {body} }}", one=(1,), size=[100_000]))
+    with little_memory():
+        model = ts.load(parse(f"g (float[1] x) => (float[] v100) {{ {body} }}", one=(1,), size=[100_000]))
+    assert model.outputs[0].shape == (100_000,)
 
 
 def test_node_count():
@@ -128,6 +135,12 @@ def test_loop_trips():
     text = f'g (float[1] x) => (float[1] y) {{ y = Loop <body = {body}> (trips, "", x) }}'
     with pytest.raises(ts.ModelError, match=f"{_limits.MAX_LOOP_TRIPS:,}"):
         ts.load(parse(text, trips=np.int64(10**12)))
+
+
+def test_a_while_loop_may_name_any_count():
+    body = "b (int64 i, bool go, float s) => (bool on, float t) { t = Add(s, one) on = Less(t, one) }"
+    text = f"g (float x) => (float y) {{ y = Loop <body = {body}> (trips, yes, x) }}"
+    assert ts.load(parse(text, trips=np.int64(2**63 - 1), yes=np.True_, one=())).outputs[0].shape == ()
 
 
 def test_the_docs_state_every_limit():

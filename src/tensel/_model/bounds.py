@@ -37,10 +37,11 @@ def check_weight_bytes(size: int) -> None:
         )
 
 
-def check_folded_bytes(size: int) -> None:
-    if size > _limits.MAX_FOLDED_BYTES:
+def check_sparse_bytes(size: int) -> None:
+    if size > _limits.MAX_SPARSE_BYTES:
         raise ModelError(
-            f"The constants that the model computes are past the limit of {_limits.MAX_FOLDED_BYTES:,} bytes."
+            f"The model's sparse weights need at least {size:,} bytes once dense; the limit is "
+            f"{_limits.MAX_SPARSE_BYTES:,}. Export them dense."
         )
 
 

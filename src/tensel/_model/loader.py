@@ -56,7 +56,18 @@ def load(
     Raises ModelError for a bad file, UnsupportedError with all that tensel cannot run, and InputError for
     arguments that do not fit the model.
     """
-    opened = source if isinstance(source, onnx.ModelProto) else open_source(source)
+    try:
+        opened = source if isinstance(source, onnx.ModelProto) else open_source(source)
+        return _load(opened, dims, shapes, signature)
+    except MemoryError as error:
+        raise ModelError(
+            "There is not enough memory to load the model. Free some, or use a smaller one."
+        ) from error
+
+
+def _load(
+    opened: Source | onnx.ModelProto, dims: Dims | None, shapes: Shapes | None, signature: str | None
+) -> Model:
     draft = read_draft(opened, dims, shapes, signature)
     if draft.problems:
         raise unsupported_error(draft.problems)

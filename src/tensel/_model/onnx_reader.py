@@ -17,10 +17,10 @@ from tensel._errors import ModelError
 from tensel._ir.graph import Graph, Node, Port
 from tensel._ir.onnx_graph import ProtoReader, domain_of, dtype_of, text_of
 from tensel._model.bounds import (
-    check_folded_bytes,
     check_nesting,
     check_node_count,
     check_shape,
+    check_sparse_bytes,
     check_weight_bytes,
 )
 from tensel._model.sources import SideFiles
@@ -61,6 +61,7 @@ class ModelReader(ProtoReader):
         self._depth = 0
         self._nodes = 0
         self._weight_bytes = 0
+        self._sparse_bytes = 0
 
     def functions(self, model: onnx.ModelProto, opsets: Mapping[str, int]) -> dict[tuple[str, str], Function]:
         """The model's local functions, by domain and by name as `node` gives it to their callers."""
@@ -119,7 +120,8 @@ class ModelReader(ProtoReader):
 
     def sparse_tensor(self, proto: onnx.SparseTensorProto) -> np.ndarray:
         label = f"The sparse weight {proto.values.name!r}"
-        check_folded_bytes(self._reserve(proto.dims, proto.values.data_type, label))
+        self._sparse_bytes += self._reserve(proto.dims, proto.values.data_type, label)
+        check_sparse_bytes(self._sparse_bytes)
         try:
             return super().sparse_tensor(proto)
         except (ValueError, TypeError, IndexError) as error:

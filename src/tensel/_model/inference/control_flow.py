@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tensel._ir.dtypes import BOOL, INT64
+import numpy as np
+
+from tensel._errors import ModelError
+from tensel._ir.dtypes import INT64
 from tensel._ir.graph import Graph, Node
+from tensel._limits import MAX_LOOP_TRIPS
 from tensel._model.inference.fact import Fact, Size
 
 # From a subgraph and what is known of its inputs to what is known of its outputs.
@@ -18,11 +22,24 @@ def control_flow_facts(node: Node, arguments: list[Fact], walk: Walk) -> list[Fa
         return [a.merged_with(b) for a, b in zip(taken, other, strict=True)]
     if node.op_type == "Loop":
         states = [Fact(fact.dtype, fact.shape) for fact in arguments[2:]]
-        results = walk(node.attributes["body"], [Fact(INT64, ()), Fact(BOOL, ()), *states])[1:]
+        goes_on, *results = walk(node.attributes["body"], [Fact(INT64, ()), Fact.of(np.array(True)), *states])
+        _check_trips(node, arguments, goes_on)
         return _after_repeating(states, results, None, [])
     if node.op_type == "Scan" and node.opset >= 9:
         return _scan(node, arguments, walk)
     return []
+
+
+def _check_trips(loop: Node, arguments: list[Fact], goes_on: Fact) -> None:
+    """Only a loop that cannot stop early is refused here: exporters give a while loop a huge count."""
+    trips, starts = [*arguments, Fact(), Fact()][:2]
+    conditions = [goes_on, starts] if any(loop.inputs[1:2]) else [goes_on]
+    runs_to_the_end = all(fact.const is not None and fact.const.all() for fact in conditions)
+    if runs_to_the_end and trips.const is not None and np.any(trips.const > MAX_LOOP_TRIPS):
+        raise ModelError(
+            f"{loop.describe()} repeats more often than the limit of {MAX_LOOP_TRIPS:,}. "
+            "Run it on shorter pieces from Python."
+        )
 
 
 def _scan(node: Node, arguments: list[Fact], walk: Walk) -> list[Fact]:

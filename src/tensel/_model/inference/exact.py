@@ -9,10 +9,13 @@ import numpy as np
 from tensel._compiler.lower import evaluate
 from tensel._ir.graph import Graph, Node, Port
 from tensel._model.inference.fact import Fact
+from tensel._ops.builder import Allowance
 
 
-def exact_facts(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact] | None:
-    """None where an output's size depends on data."""
+def exact_facts(
+    node: Node, inputs: Mapping[str, Fact], allowance: Allowance | None = None
+) -> dict[str, Fact] | None:
+    """None where an output's size depends on data, or the node unrolls too far to follow at load."""
     outputs = [name for name in node.outputs if name]
     values = evaluate(
         Graph(
@@ -20,7 +23,8 @@ def exact_facts(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact] | Non
             [Port(name, fact.dtype, fact.shape) for name, fact in inputs.items() if fact.const is None],
             [Port(name) for name in outputs],
             {name: fact.const for name, fact in inputs.items() if fact.const is not None},
-        )
+        ),
+        allowance,
     )
     facts = {}
     for name in outputs:

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
-import numpy as np
-
 from tensel._errors import ModelError
 from tensel._ir.graph import Graph, Node
-from tensel._model.bounds import check_folded_bytes, check_shape
+from tensel._model.bounds import check_shape
 from tensel._model.inference.control_flow import control_flow_facts
 from tensel._model.inference.exact import exact_facts
 from tensel._model.inference.fact import UNKNOWN, Fact
 from tensel._model.inference.partial import partial_facts
 from tensel._model.inference.symbolic import symbolic_facts
 from tensel._model.schemas import check_input_types
+from tensel._ops.builder import Allowance
 
 
 class Inference:
@@ -24,7 +23,7 @@ class Inference:
     def __init__(self, graph: Graph, unsupported: Collection[Node] = ()) -> None:
         self._facts = {port.name: Fact(port.dtype, port.shape) for port in graph.inputs}
         self._unsupported = set(unsupported)
-        self._folded_bytes = 0
+        self._allowance = Allowance()
         self.add_constants(graph)
 
     def __getitem__(self, name: str) -> Fact:
@@ -38,12 +37,8 @@ class Inference:
         check_input_types(node, [self[name].dtype for name in node.inputs])
         inputs = {name: self[name] for name in node.reads()}
         facts = self._infer(node, inputs)
-        given = next((fact.const for fact in inputs.values()), None)
         for fact in facts.values():
             check_shape(fact.shape, f"The output of {node.describe()}")
-            if fact.const is not None and (given is None or not np.may_share_memory(fact.const, given)):
-                self._folded_bytes += fact.const.nbytes
-        check_folded_bytes(self._folded_bytes)
         self._facts.update(facts)
 
     def _infer(self, node: Node, inputs: dict[str, Fact]) -> dict[str, Fact]:
@@ -52,7 +47,9 @@ class Inference:
         if node not in self._unsupported:
             if not node.domain and (facts := partial_facts(node, inputs)):
                 return facts
-            if all(fact.is_static for fact in inputs.values()) and (facts := exact_facts(node, inputs)):
+            if all(fact.is_static for fact in inputs.values()) and (
+                facts := exact_facts(node, inputs, self._allowance)
+            ):
                 return facts
         if node.domain:
             return {}
