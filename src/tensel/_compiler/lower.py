@@ -8,16 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensel import _ops
+from tensel import _limits, _ops
 from tensel._compiler.rename import renamed
 from tensel._errors import DeviceError, ModelError, TenselError, UnsupportedError
 from tensel._ir import dtypes
 from tensel._ir.graph import Graph, Node
 from tensel._ir.value import Shape, Step, Value
 from tensel._ops import functions, registry
-from tensel._ops.builder import Builder, Inline, NeedsHost, Trimmed
+from tensel._ops.builder import Allowance, Builder, Inline, NeedsHost, OutOfOperations, Trimmed
 
-MAX_LOWERED_NODES = 1_000_000
+# At load each node may take a few operations, and one that unrolls draws more from the allowance.
+_FREE_OPERATIONS = 16
+_MOST_DRAWN = 1000
+_FRESH = "\0"
 
 
 @dataclass(frozen=True)
@@ -78,26 +81,37 @@ def lower(work: Work) -> Trace:
     return Trace(work.inputs, walk.builder.steps, [walk.values[name] for name in work.outputs])
 
 
-def evaluate(graph: Graph) -> dict[str, Value]:
-    """Every value whose shape follows from the constants and the inputs of fixed shape."""
+def load_allowance() -> Allowance:
+    """A few seconds of work, for all of a file's calls of `evaluate` together."""
+    return Allowance(operations=100_000, folded_bytes=2 * _limits.MAX_FOLDED_BYTES)
+
+
+def evaluate(graph: Graph, allowance: Allowance | None = None) -> dict[str, Value]:
+    """Every value whose shape follows from the constants and the inputs of fixed shape.
+
+    This runs at load, so it leaves out a node that unrolls far. Calls may share one `allowance`.
+    """
     shapes = [
         tuple(map(int, port.shape))  # type: ignore[arg-type]
         if port.shape is not None and all(isinstance(size, int) for size in port.shape)
         else None
         for port in graph.inputs
     ]
+    whole = allowance or load_allowance()
     walk = _Walk(Work.of(graph, shapes))
-    while walk.pending:
-        node, _ = walk.pending[0]
-        if any(name not in walk.values for name in node.reads()):
-            walk.pending.popleft()
-            continue
+    for entry in walk.work.nodes:
+        drawn = min(whole.operations, _MOST_DRAWN)
+        share = walk.builder.allowance = Allowance(_FREE_OPERATIONS + drawn, whole.folded_bytes)
+        walk.pending = deque([entry])
         try:
-            walk.lower_next()
-        except NeedsHost:
-            walk.pending.popleft()
+            walk.lower_what_is_known()
+        except OutOfOperations:
+            pass
         except DeviceError as error:
             raise ModelError(str(error)) from error
+        whole.operations -= drawn - min(max(share.operations, 0), drawn)
+        whole.folded_bytes = share.folded_bytes
+        walk.builder.steps.clear()
     return walk.values
 
 
@@ -112,14 +126,22 @@ class _Walk:
         self.values = dict(work.values)
         self.builder = Builder()
         self._names_made = work.names_made
-        self._lowered = 0
+
+    def lower_what_is_known(self) -> None:
+        """Skips each node that waits for data, and all that follows from it."""
+        while self.pending:
+            if any(name not in self.values for name in self.pending[0][0].reads()):
+                self.pending.popleft()
+                continue
+            try:
+                self.lower_next()
+            except NeedsHost:
+                self.pending.popleft()
 
     def lower_next(self) -> None:
         """Lowers the first pending node. If that raises NeedsHost, the node is still pending."""
         node, layer = self.pending[0]
-        self._lowered += 1
-        if self._lowered > MAX_LOWERED_NODES:
-            raise ModelError(f"The model unrolls to over {MAX_LOWERED_NODES:,} operators. Shorten its loops.")
+        self.builder.allowance.spend_operation()
         self.builder.node, self.builder.layer = node, layer
         result = self._call(node)
         self.pending.popleft()
@@ -165,7 +187,7 @@ class _Walk:
 
     def _fresh_name(self) -> str:
         self._names_made += 1
-        return f"\0{self._names_made}"
+        return f"{_FRESH}{self._names_made}"
 
     def _name(self, value: Value) -> str:
         name = self._fresh_name()
@@ -175,6 +197,11 @@ class _Walk:
     def _inline(self, node: Node, layer: int, inline: Inline) -> None:
         graph = inline.graph
         names = {name: self._fresh_name() for inner in graph.nodes for name in inner.outputs if name}
+        # A body writes straight to outputs that the walk named, so a loop leaves no tail that grows with its
+        # trips. A name from the model could be hidden by one in a subgraph.
+        for port, name in zip(graph.outputs, node.outputs, strict=False):
+            if name.startswith(_FRESH) and port.name in names:
+                names[port.name] = name
         names.update((name, self._name(_constant(array))) for name, array in graph.constants.items())
         names.update((port.name, "") for port in graph.inputs)
         for port, value in zip(graph.inputs, inline.arguments, strict=False):
@@ -186,7 +213,7 @@ class _Walk:
                 f"{node.describe()} has {len(node.outputs)} outputs and its body {len(graph.outputs)}."
             )
         for port, name in zip(graph.outputs, node.outputs, strict=False):
-            if name:
+            if name and name != names.get(port.name):
                 nodes.append(Node("Identity", [names.get(port.name, port.name)], [name], 1))
         self.pending.extendleft((inner, layer) for inner in reversed(nodes))
 

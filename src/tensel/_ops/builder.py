@@ -10,7 +10,8 @@ import numpy as np
 import numpy.typing as npt
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from tensel._errors import DeviceError
+from tensel import _limits
+from tensel._errors import DeviceError, ModelError
 from tensel._ir import dtypes, expr
 from tensel._ir.expr import Expr
 from tensel._ir.graph import Graph, Node
@@ -21,8 +22,10 @@ from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div, strides_of
 Ints = Value | Sequence[int]
 
 MAX_MAP_INPUTS = 7  # OpenGL 4.3 promises eight storage blocks, and the output takes one
-_MAX_ELEMENTS = (1 << 29) - 1
+_MAX_ELEMENTS = _limits.MAX_TENSOR_ELEMENTS
 _FOLD_GROWTH = 1 << 20  # a fold may always give this many elements, and more only from inputs as large
+_SHAPE_SIZED = 4 * _limits.MAX_RANK  # so few elements fold even when the allowance is spent
+_IOTA_ROW = 1 << 15
 _MATMUL_DEPTH = 4096  # longer sums go in pieces, which bounds a work group's time and its loop count
 
 
@@ -31,6 +34,26 @@ class NeedsHost(Exception):
 
     def __init__(self, value: Value) -> None:
         self.value = value
+
+
+class OutOfOperations(ModelError):
+    """Loops, recurrent layers and function bodies have unrolled past the allowance."""
+
+
+@dataclass
+class Allowance:
+    """What a walk over a graph may still spend. Past its bytes, the GPU computes constants instead."""
+
+    operations: int = _limits.MAX_LOWERED_OPERATIONS
+    folded_bytes: int = _limits.MAX_FOLDED_BYTES
+
+    def spend_operation(self) -> None:
+        self.operations -= 1
+        if self.operations < 0:
+            raise OutOfOperations(
+                f"The model unrolls to over {_limits.MAX_LOWERED_OPERATIONS:,} operations. "
+                "Shorten its loops or sequences."
+            )
 
 
 @dataclass(frozen=True)
@@ -63,7 +86,8 @@ class Builder:
 
     node: Node  # the one being lowered
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: Allowance | None = None) -> None:
+        self.allowance = allowance or Allowance()
         self.steps: list[Step] = []
         self.layer = 0
 
@@ -71,18 +95,31 @@ class Builder:
         self, primitive: Primitive, inputs: Sequence[Value], results: Sequence[tuple[Sequence[int], np.dtype]]
     ) -> list[Value]:
         """Applies a primitive that has one output for each (shape, dtype)."""
+        self.allowance.spend_operation()
         outputs = [_new_value(shape, dtype) for shape, dtype in results]
         size = sum(output.size for output in outputs)
         if size == 0:
             return [self.constant(np.zeros(output.shape, output.dtype)) for output in outputs]
         arrays = [value.const for value in inputs if value.const is not None]
-        if len(arrays) == len(inputs) and size <= max(_FOLD_GROWTH, 4 * sum(a.size for a in arrays)):
+        if len(arrays) == len(inputs) and (cost := self._fold_cost(primitive, arrays, outputs)) is not None:
             with np.errstate(all="ignore"):
                 folded = primitive.fold(arrays, outputs)
                 if folded is not None:
+                    self.allowance.folded_bytes -= cost
                     return [self.constant(a, out.dtype) for a, out in zip(folded, outputs, strict=True)]
         self.steps.append(Step(primitive, list(inputs), outputs, self.layer))
         return outputs
+
+    def _fold_cost(self, primitive: Primitive, arrays: list[np.ndarray], outputs: list[Value]) -> int | None:
+        """The bytes that a fold would take from the allowance, or None if it is past the limits."""
+        size, given = sum(output.size for output in outputs), sum(array.size for array in arrays)
+        if max(size, given) <= _SHAPE_SIZED or (primitive == Copy() and arrays[0].flags.c_contiguous):
+            return 0
+        # Reading takes time too, unless a view or an index picks a part.
+        touched = size if isinstance(primitive, Copy | Take) else max(size, given // 2)
+        cost = touched * outputs[0].dtype.itemsize
+        is_small = size <= min(max(_FOLD_GROWTH, 4 * given), _limits.MAX_FOLDED_ELEMENTS)
+        return cost if is_small and (cost <= self.allowance.folded_bytes or touched <= _SHAPE_SIZED) else None
 
     def emit(
         self,
@@ -117,7 +154,13 @@ class Builder:
     def iota(self, shape: Sequence[int], axis: int, dtype: np.dtype = dtypes.INT64) -> Value:
         """0, 1, 2, ... along `axis`, with size 1 on the other axes of `shape`."""
         sizes = [size if i == axis % len(shape) else 1 for i, size in enumerate(shape)]
-        return self.constant(np.arange(_new_value(sizes, dtype).size, dtype=dtype).reshape(sizes))
+        count = _new_value(sizes, dtype).size
+        if count <= _IOTA_ROW:
+            return self.constant(np.arange(count, dtype=dtype).reshape(sizes))
+        # A long one is a sum of two short ones, so that it folds within the limits or not at all.
+        starts = self.constant(np.arange(0, count, _IOTA_ROW)[:, None])
+        rows = self.map(lambda s, i: (s + i).cast(dtype), starts, self.iota((_IOTA_ROW,), 0))
+        return self.reshape(self.narrow(self.reshape(rows, (-1,)), 0, 0, count), sizes)
 
     # Arithmetic
 
