@@ -225,6 +225,8 @@ def test_summary_names_the_best_labels_and_counts_nan():
     assert "1 not finite\n  largest: [2] cat 0.7, [0] ant 0.1" in summary("p", scores, ["ant", "bee", "cat"])
 
 
-def test_real_classifier(cli):
-    model, photo = shared_file("models/squeezenet_fp16.onnx"), shared_file("media/coffee.png")
-    assert "largest: [967]" in cli("run", model, photo, "--order", "bgr", "--range", "0,255")
+def test_a_real_classifier_reads_a_digit(cli):
+    digit = np.zeros((112, 112), np.uint8)
+    cv2.polylines(digit, [np.array([(30, 28), (84, 28), (50, 92)])], False, 255, 10)
+    cv2.imwrite("seven.png", digit)
+    assert "largest: [7]" in cli("run", shared_file("models/mnist.onnx"), "seven.png", "--range", "0,255")

@@ -47,7 +47,6 @@ def run_demo(window: Window) -> None:
 
     for dt in window.frames():
         paused ^= "space" in window.input.pressed
-        seconds += 0 if paused else dt
         if "left" in window.input.buttons | window.input.clicked:
             set_uniforms(split, divider=round(min(max(window.input.mouse[0], 0), width)))
 
@@ -59,6 +58,7 @@ def run_demo(window: Window) -> None:
             texture.use(unit)
         screen.render(vertices=3)
 
+        seconds += 0 if paused else dt
         frame_seconds += (dt - frame_seconds) * 0.2
         if window.frame % 15 == 14:
             window.set_title(f"tensel demo: {1 / frame_seconds:.0f} fps (drag the divider; Space pauses)")

@@ -34,9 +34,10 @@ class Canvas:
         )
         self.framebuffer = ctx.framebuffer(*self._attachments)
         self.resolved = ctx.framebuffer(self.texture)
+        self.scope = ctx.scope(self.framebuffer, moderngl.NOTHING)
 
     def release(self) -> None:
-        for owned in (self.framebuffer, self.resolved, self.texture, *self._attachments):
+        for owned in (self.scope, self.framebuffer, self.resolved, self.texture, *self._attachments):
             owned.release()
 
 
@@ -88,19 +89,19 @@ class Scene:
         for program in (self._backdrop, self._shadow, self._surface):
             set_uniforms(program, **self._world, **camera, resolution=canvas.texture.size)
         props = list(self._props(seconds))
-        canvas.framebuffer.use()
-        canvas.framebuffer.clear()
-        ctx.enable_only(moderngl.NOTHING)
-        self._screen.render(vertices=3)
-        ctx.enable_only(moderngl.CULL_FACE)
-        for name, model, *_ in props:
-            set_uniforms(self._shadow, model=tuple(model.T.flat))
-            self._shadows[name].render()
-        ctx.enable(moderngl.DEPTH_TEST)
-        for name, model, colour, accent, bands in props:
-            set_uniforms(self._surface, model=tuple(model.T.flat), colour=colour, accent=accent, bands=bands)
-            self._surfaces[name].render()
-        ctx.enable_only(moderngl.NOTHING)
+        with canvas.scope:
+            canvas.framebuffer.clear()
+            self._screen.render(vertices=3)
+            ctx.enable(moderngl.CULL_FACE)
+            for name, model, *_ in props:
+                set_uniforms(self._shadow, model=tuple(model.T.flat))
+                self._shadows[name].render()
+            ctx.enable(moderngl.DEPTH_TEST)
+            for name, model, colour, accent, bands in props:
+                set_uniforms(
+                    self._surface, model=tuple(model.T.flat), colour=colour, accent=accent, bands=bands
+                )
+                self._surfaces[name].render()
         ctx.copy_framebuffer(canvas.resolved, canvas.framebuffer)
 
     def release(self) -> None:
