@@ -55,15 +55,33 @@ def make_dynamic(builder, keep):
             tensor.shapeSignature = [-1] * (len(tensor.shape) - 1) + [tensor.shape[-1]]
 
 
-@every_case
-def test_channels_first_input(run, case):
-    builder, outputs = case.builder(lambda rank: (0, rank - 1, *range(1, rank - 1)))
-    assert_matches(run, builder.build(*outputs), builder.feeds)
+def channels_first(rank):
+    return (0, rank - 1, *range(1, rank - 1))
+
+
+def gpu_cases():
+    """Each case compiles shaders, so all but the first for each converter wait for --slow."""
+    seen = set()
+    for case, name in zip(CASES, named(CASES), strict=True):
+        convert = CONVERTERS[case.kind].convert
+        yield pytest.param(case, id=name, marks=[pytest.mark.slow] if convert in seen else [])
+        seen.add(convert)
+
+
+@pytest.mark.parametrize("case", list(gpu_cases()))
+def test_on_the_gpu(run_gpu, case):
+    builder, outputs = case.builder(channels_first)
+    assert_matches(run_gpu, builder.build(*outputs), builder.feeds)
 
 
 @every_case
 def test_any_pending_permutation(run_onnx, case):
-    for shuffle in (None, np.random.default_rng(1).permutation, np.random.default_rng(5).permutation):
+    for shuffle in (
+        None,
+        channels_first,
+        np.random.default_rng(1).permutation,
+        np.random.default_rng(5).permutation,
+    ):
         builder, outputs = case.builder(shuffle)
         assert_matches(run_onnx, builder.build(*outputs), builder.feeds)
 
@@ -76,7 +94,7 @@ def test_file_without_output_shapes(run_onnx, case):
 
 @pytest.mark.parametrize("case", COMPUTED_CASES, ids=named(COMPUTED_CASES))
 def test_operands_computed_at_run_time(run_onnx, case):
-    builder, outputs = case.builder(lambda rank: (0, rank - 1, *range(1, rank - 1)), COMPUTED[case.kind])
+    builder, outputs = case.builder(channels_first, COMPUTED[case.kind])
     builder.build(*outputs)
     make_dynamic(builder, keep=builder.graph.inputs)
     assert_matches(run_onnx, builder.pack(), builder.feeds)

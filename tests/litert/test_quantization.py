@@ -108,15 +108,23 @@ MODELS = {
 }
 # At 16 bits LiteRT lacks these kernels, or approximates the function with a table.
 EIGHT_BITS_ONLY = {"arg_max", "hard_swish", "logistic", "prelu", "softmax"}
-PAIRS = [
-    pytest.param(name, dtype, id=f"{name}-{dtype.__name__}")
+TRIALS = [
+    pytest.param(
+        runtime,
+        name,
+        dtype,
+        id=f"{runtime}-{name}-{dtype.__name__}",
+        # Each trial on the GPU compiles shaders.
+        marks=[pytest.mark.slow] if runtime == "gpu" and dtype != np.int8 and name != "conv" else [],
+    )
+    for runtime in ("onnx", "gpu")
     for name in MODELS
     for dtype in (np.int8, np.uint8, np.int16)
     if dtype != np.int16 or name not in EIGHT_BITS_ONLY
 ]
 
 
-@pytest.mark.parametrize(("name", "dtype"), PAIRS)
+@pytest.mark.parametrize(("run", "name", "dtype"), TRIALS, indirect=["run"])
 def test_within_one_step(run, name, dtype):
     builder = Quantised(dtype)
     data = builder.build(MODELS[name](builder))
