@@ -343,6 +343,7 @@ for x, w, options in [
         {"stride": (2, 3), "padding": (1, 0), "output_padding": (1, 2), "groups": 2},
     ),
     (VOLUME, floats(2, 3, 2, 2, 2), {"stride": 2}),
+    (LINE, floats(4, 2, 2), {"padding": 1, "output_padding": 2, "dilation": 3}),
 ]:
     b = floats(w.shape[1] * options.get("groups", 1))
     with_arguments(
@@ -416,6 +417,13 @@ for x, size, mode, options in [
         mode=mode,
         **options,
     )
+case(
+    "interpolate",
+    [LINE],
+    lambda x: x.repeat(2, 2),
+    lambda f, x: f(x[..., None], scale_factor=(2.1, 1))[..., 0],
+    static_only=True,
+)
 with_arguments("interpolate", [PICTURE], lambda x: x.repeat(2, 2).repeat(2, 3), scale_factor=2)
 with_arguments(
     "interpolate",

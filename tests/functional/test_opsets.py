@@ -13,14 +13,20 @@ from tests.functional.harness import assert_same, build, run_checked, run_onnx
 
 X = np.random.default_rng(0).normal(size=(2, 4, 5, 6)).astype(np.float32)
 CONSTANTS = """<
-    float[4] up = {1, 1, 1.5, 2.5}, float[4] mixed = {1, 1, 0.7, 1.5}, float[0] none = {}, int64[4] size = {2, 4, 7, 4},
+    float[4] up = {1, 1, 1.5, 2.5}, float[4] mixed = {1, 1, 0.7, 1.5}, float[0] none = {},
     float[4] four = {1, 2, 0.5, 3}, float[2] two = {2, -1}, int64[1] one = {1}, int64[3] shape = {4, 5, 6},
     int64[1, 1, 1, 2] at = {3, 0}, float[1, 1, 1, 2] new = {8, 9}, float[1, 4] box = {0.5, 1, 4, 3.5},
-    int64[4] signal = {8, 5, 6, 1}, int64[4] points = {2, 6, 10, 2}
+    int64[4] size = {2, 4, 7, 4}, int64[4] signal = {8, 5, 6, 1}, int64[4] points = {2, 6, 10, 2}
 >"""
+REDUCTIONS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare"]
+NO_OFFSET = 'coordinate_transformation_mode = "tf_half_pixel_for_nn"'
 FORMS = [
     (7, "y = BatchNormalization<spatial = 1>(x, four, four, four, four)"),
-    (7, "m = ReduceMax<axes = [0], keepdims = 0>(x) v = Exp(m) y = BatchNormalization<spatial = 0>(x, v, m, m, v)"),
+    (
+        7,
+        """m = ReduceMax<axes = [0], keepdims = 0>(x)  v = Exp(m)
+        y = BatchNormalization<spatial = 0>(x, v, m, m, v)""",
+    ),
     (9, "y = BatchNormalization<epsilon = 0.1>(x, four, four, four, four)"),
     (7, "y = Clip<min = -0.5, max = 1.0>(x)"),
     (10, "y = Clip<max = 0.5>(x)"),
@@ -37,7 +43,7 @@ FORMS = [
     (10, 'y = Pad<pads = [0, 0, 1, 2, 0, 0, 2, 1], mode = "reflect">(x)'),
     (11, "y = ReduceSum<axes = [1, -1]>(x)"),
     (7, "y = ReduceSum(x)"),
-    *((13, f"e = Exp(x) y = Reduce{kind}<axes = [2]>(e)") for kind in ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare"]),
+    *((13, f"e = Exp(x) y = Reduce{kind}<axes = [2]>(e)") for kind in REDUCTIONS),
     (7, "y = Upsample<scales = [1.0, 1.0, 1.5, 2.5]>(x)"),
     (7, 'y = Upsample<scales = [1.0, 1.0, 2.0, 3.0], mode = "linear">(x)'),
     (9, "y = Upsample(x, up)"),
@@ -47,8 +53,8 @@ FORMS = [
     (10, 'y = Resize<mode = "linear">(x, mixed)'),
     (11, "y = Resize(x, none, mixed)"),
     (11, 'y = Resize<mode = "cubic">(x, none, none, size)'),
-    (11, 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, none, up)'),
-    (11, 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, none, none, size)'),
+    (11, f'y = Resize<{NO_OFFSET}, nearest_mode = "floor">(x, none, up)'),
+    (11, f"y = Resize<{NO_OFFSET}>(x, none, none, size)"),
     (10, "y = RoiAlign<output_height = 2, output_width = 3>(x, box, one)"),
     (
         8,
@@ -64,13 +70,18 @@ FORMS = [
     (11, "u = Unsqueeze<axes = [0, -1]>(x) y = Squeeze<axes = [0]>(u)"),
     (7, "u = Unsqueeze<axes = [2]>(x) y = Squeeze(u)"),
     (9, "y, i = TopK<k = 2, axis = 1>(x)"),
-    *((opset, f"y = {name}{axis}(x)") for name in ("Softmax", "LogSoftmax", "Hardmax") for opset, axis in [(7, ""), (12, "<axis = -2>"), (11, "<axis = 3>")]),
-]  # fmt: skip
+    *(
+        (opset, f"y = {name}{axis}(x)")
+        for name in ("Softmax", "LogSoftmax", "Hardmax")
+        for opset, axis in [(7, ""), (12, "<axis = -2>"), (11, "<axis = 3>")]
+    ),
+]
 
 
 def model_of(opset, body):
     proto = onnx.parser.parse_model(
-        f'<ir_version: 8, opset_import: ["": {opset}]> g (float[2, 4, 5, 6] x) => (float[] y) {CONSTANTS} {{ {body} }}'
+        f'<ir_version: 8, opset_import: ["": {opset}]> '
+        f"g (float[2, 4, 5, 6] x) => (float[] y) {CONSTANTS} {{ {body} }}"
     )
     for unused in [
         tensor for tensor in proto.graph.initializer if not re.search(rf"\b{tensor.name}\b", body)

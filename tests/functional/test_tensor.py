@@ -235,6 +235,7 @@ X, PICTURE = tensor(2, 3), tensor("batch", 3, 8, 8)
         (lambda: F.narrow(X, 1, 2, 2), "no 2 elements"),
         (lambda: F.broadcast_to(X, (4, 3)), "does not broadcast"),
         (lambda: F.pad(X, (3, 0), "reflect"), "too small"),
+        (lambda: F.pad(X, (3, -2), "circular"), "too small"),
         (lambda: F.pad(X, (1, 1), "mirror"), "Use one of"),
         (lambda: F.topk(X, 4), "fewer than 4"),
         (lambda: F.gather(X, 0, np.zeros((1, 4), int)), "no larger"),

@@ -62,6 +62,11 @@ def interpolate(
     sizes, scales = _resize_target(x, size, scale_factor)
     if recompute_scale_factor or align_corners:
         scales = None
+    if scales and mode == "nearest":  # PyTorch goes by the sizes where they stay or double
+        scales = [
+            new / old if isinstance(old, int) and isinstance(new, int) and new in (old, 2 * old) else scale
+            for old, new, scale in zip(x.shape[2:], sizes, scales, strict=True)
+        ]
     if mode == "area":
         return _area(x, sizes)
     attributes: dict[str, object] = {

@@ -355,8 +355,9 @@ def pad(
     }
     for size, pair in zip(x.shape, pairs, strict=True):
         if isinstance(size, int):
-            most = {"reflect": size - 1, "circular": size, "replicate": _END * size}.get(mode, _END)
-            if size + sum(min(amount, 0) for amount in pair) < 0 or max(pair) > max(most, 0):
+            left = size + min(*pair, 0)
+            most = {"reflect": size - 1, "circular": left, "replicate": _END * size}.get(mode, _END)
+            if size + sum(pair) < 0 or max(pair) > max(most, 0):
                 raise InputError(f"A dimension of size {size} is too small for {mode} padding by {pair}.")
     if mode == "circular":  # PyTorch wraps around what is left, and reflects in the whole
         x, cuts = sliced(x, cuts), {}

@@ -16,7 +16,7 @@ from tensel.functional._build import (
     require_rank,
     require_shape,
 )
-from tensel.functional._shaping import pad, squeeze, unsqueeze
+from tensel.functional._shaping import pad, reshape, squeeze, unsqueeze
 from tensel.functional._sizes import product, sizes_of
 from tensel.functional._tensor import Dimension, FunctionalTensor, Shape, TensorLike
 
@@ -126,11 +126,17 @@ def _conv_transpose(
     if any(size is not None and size < 1 for size in space):
         raise InputError(f"`padding` {pads} leaves nothing of the result for shape {x.shape}. Use less.")
     channels = per_group * groups
-    window = {"kernel_shape": kernel, "strides": strides, "pads": pads * 2, "dilations": dilations}
-    inputs = [x, w, _bias(bias, x, channels)]
-    y = emit(
-        "ConvTranspose", inputs, (x.shape[0], channels, *space), group=groups, output_padding=extras, **window
-    )
+    window = {"kernel_shape": kernel, "strides": strides, "dilations": dilations, "group": groups}
+    b = _bias(bias, x, channels)
+    if all(extra < step for extra, step in zip(extras, strides, strict=True)):
+        shape = (x.shape[0], channels, *space)
+        y = emit("ConvTranspose", [x, w, b], shape, pads=pads * 2, output_padding=extras, **window)
+    else:  # onnxruntime takes no output padding from the stride up: pad and cut the whole result instead
+        changes = [(-cut, extra - cut) for cut, extra in zip(pads, extras, strict=True)]
+        whole = [size and size - sum(change) for size, change in zip(space, changes, strict=True)]
+        y = emit("ConvTranspose", [x, w], (x.shape[0], channels, *whole), **window)
+        y = pad(y, [amount for change in reversed(changes) for amount in change])
+        y = y if b is None else y + reshape(b, [-1] + [1] * rank)
     return y if batched else squeeze(y, 0)
 
 
