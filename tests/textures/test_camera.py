@@ -131,9 +131,9 @@ def test_a_camera_that_repeats_one_frame_is_stalled_and_opened_again(ctx):
         assert shown_number(camera) != 7
 
 
-def test_one_failed_read_does_not_close_the_camera(ctx):
+def test_failed_reads_within_the_timeout_do_not_close_the_camera(ctx):
     def script():
-        yield from (None, numbered(1), None)
+        yield from (*[None] * 8, numbered(1), None)
         yield from running(2)
 
     webcam = Webcam(script())
@@ -172,17 +172,10 @@ def test_release_does_not_wait_for_a_hung_camera(ctx):
 
 
 def test_an_unplugged_camera_is_lost_and_comes_back_at_a_new_size(ctx, caplog):
-    unplug = threading.Event()
-
-    def first():
-        yield numbered(1)
-        unplug.wait(20)
-
-    webcam = Webcam(first())
-    with ts.Camera(ctx, webcam, timeout=60) as camera:
+    webcam = Webcam(iter([numbered(1)]))
+    with ts.Camera(ctx, webcam, timeout=0.1) as camera:
         assert camera.update()
         objects = live_objects(ctx)
-        unplug.set()
         until(lambda: "cannot be opened" in caplog.text)
         assert camera.status == "lost" and not camera.update()
         assert shown_number(camera) == 1
@@ -215,6 +208,11 @@ def test_an_exception_in_the_capture_reaches_the_message(ctx):
 
     with pytest.raises(ts.DeviceError, match="driver fell over"):
         ts.Camera(ctx, broken)
+
+
+def test_a_busy_camera_that_opens_and_gives_nothing_is_named(ctx):
+    with pytest.raises(ts.DeviceError, match="gives no frames"):
+        ts.Camera(ctx, Webcam(iter([])), timeout=0.3)
 
 
 def test_a_stepped_video_gives_every_frame_into_one_texture(ctx, video):

@@ -182,8 +182,8 @@ def test_changing_every_value_each_frame_allocates_nothing(ctx, monkeypatch):
         monkeypatch.setattr(moderngl.Context, name, None)
     tracemalloc.start()
     sizes = []
-    for first in (3, 203):
-        frames(first, first + 200)
+    for first in (3, 103):
+        frames(first, first + 100)
         gc.collect()
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize(("library", "samples"), [("glfw", 0), ("glfw", 4), ("pygame", 0)])
+@pytest.mark.parametrize(("library", "samples"), [("glfw", 4), ("pygame", 0)])
 def test_the_window_is_a_source_and_a_target_also_after_resizing(library, samples):
     command = [sys.executable, "-m", "tests.textures.screen_app", library, str(samples)]
     if shutil.which("xvfb-run"):

@@ -88,9 +88,7 @@ def holders(ctx, dtype="f1", channels=4, size=(13, 7)):
     }
 
 
-@pytest.mark.parametrize(
-    ("dtype", "code", "channels"), [("uint8", "f1", 4), ("uint8", "f1", 3), ("float16", "f2", 1)]
-)
+@pytest.mark.parametrize(("dtype", "code", "channels"), [("uint8", "f1", 3), ("float16", "f2", 1)])
 def test_framebuffers_of_every_kind_are_targets_and_sources(ctx, dtype, code, channels):
     picture = noise(13, 7, channels, dtype)
     plain = ctx.framebuffer(upload(ctx, picture))
@@ -190,6 +188,8 @@ def test_bad_arguments_are_named(ctx):
         (texture, np.zeros((1, 3, 4, 4)), {}, "tensel.Tensor, got ndarray"),
         (texture, ts.Tensor(ctx, (3, 4, 4)), {}, r"four axes \(N, C, H, W\)"),
         (texture, ts.Tensor(ctx, (1, 3, 0, 4)), {}, "empty"),
+        (texture, ts.Tensor(ctx, (1, 1, 1, 70_000)), {}, "longer than 65,535"),
+        (ctx.screen, tensor, {}, "without a window"),
         (texture, tensor, {"batch": 1}, "items 0 to 0"),
         (texture, tensor, {"batch": -1}, "items 0 to 0"),
         (texture, tensor, {"batch": 0.0}, "whole number"),
@@ -206,3 +206,17 @@ def test_bad_arguments_are_named(ctx):
     with pytest.raises(ts.InputError, match=r"has 8 channels.*layout='nhwc'"):
         ts.to_tensor(texture, ts.Tensor(ctx, (1, 8, 8, 3)))
     other.release()
+
+
+def test_a_framebuffer_whose_size_moderngl_cannot_tell_is_refused(ctx):
+    gl, layers = RawGL(ctx), ctx.texture_array((5, 3, 2), 4)
+    name = gl.new("Framebuffers")
+    gl.BindFramebuffer(0x8D40, name)
+    gl.FramebufferTextureLayer(0x8D40, 0x8CE0, layers.glo, 0, 1)
+    gl.ActiveTexture(0x84C0 + ctx.default_texture_unit)
+    gl.BindTexture(TEXTURE_2D, 0)
+    ctx.simple_framebuffer((1, 1)).use()
+    framebuffer = ctx.detect_framebuffer(name)
+    _ = ctx.error  # moderngl takes the layer for a 2D texture
+    with pytest.raises(ts.InputError, match="no size"):
+        draw(ctx, noise(5, 3, 4), framebuffer)

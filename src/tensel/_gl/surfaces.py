@@ -51,6 +51,16 @@ class Surface(NamedTuple):
         return max((i + 1 for i, letter in enumerate(self.swizzle) if letter in present), default=stored)
 
 
+def check_holder(holder: Any) -> None:
+    if not isinstance(holder, (moderngl.Texture, moderngl.Framebuffer)):
+        hint = (
+            "A context without a window has no ctx.screen."
+            if holder is None
+            else "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
+        )
+        raise InputError(f"Expected a moderngl Texture or Framebuffer, got {type(holder).__name__}. {hint}")
+
+
 class Surfaces:
     """Get it with `device.service(Surfaces)`. Every method works within the caller's scope."""
 
@@ -112,11 +122,7 @@ class Surfaces:
             )
 
     def _check(self, holder: Any) -> None:
-        if not isinstance(holder, (moderngl.Texture, moderngl.Framebuffer)):
-            raise InputError(
-                f"Expected a moderngl Texture or Framebuffer, got {type(holder).__name__}. "
-                "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
-            )
+        check_holder(holder)
         kind = type(holder).__name__.lower()
         if type(holder.mglo).__name__ == "InvalidObject":
             raise InputError(f"This {kind} was released. Release it after its last use.")
@@ -175,10 +181,11 @@ class Surfaces:
         if gl.CheckFramebufferStatus(api.READ_FRAMEBUFFER) == _COMPLETE:
             choices = (api.COLOR_ATTACHMENT0, api.DEPTH_ATTACHMENT) if name else (_BACK_LEFT, _FRONT_LEFT)
             attachment = next((choice for choice in choices if ask(choice, _ATTACHMENT_TYPE)), 0)
-        if not attachment:
+        size = framebuffer.size if name else window_size(framebuffer)
+        if not attachment or not all(size):
             raise InputError(
-                "This framebuffer holds no picture: it is incomplete, or the screen of a context without a "
-                "window. Use a framebuffer with a colour attachment."
+                "This framebuffer holds no picture: it is incomplete or has no size, or is the screen of a "
+                "context without a window. Use one with a 2D texture or a renderbuffer attached."
             )
         component_type = ask(attachment, _ATTACHMENT_COMPONENT_TYPE)
         if attachment == api.DEPTH_ATTACHMENT:
@@ -189,9 +196,7 @@ class Surfaces:
             bits = [ask(attachment, what) for what in _ATTACHMENT_BITS]
             is_srgb = ask(attachment, _ATTACHMENT_ENCODING) == _SRGB
             found = Format(4 - bits.count(0), bits[0], component_type, is_srgb)
-        return Surface(
-            name, api.READ_FRAMEBUFFER, framebuffer.size if name else window_size(framebuffer), found
-        )
+        return Surface(name, api.READ_FRAMEBUFFER, size, found)
 
     def _attach(self, scope: StateScope, target: int, texture: int, texture_format: Format) -> None:
         attachment = api.DEPTH_ATTACHMENT if texture_format.is_depth else api.COLOR_ATTACHMENT0

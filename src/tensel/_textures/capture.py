@@ -26,7 +26,6 @@ _OPENING_SECONDS = 10.0  # some webcams take several to give their first frame
 _WATCH_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _SLOWEST_RETRY_SECONDS = 0.05, 2.0
 _CLOSING_SECONDS = 0.25
-_FAILED_READS = 5
 _HUNG_READERS = 3
 _USUAL_FPS = 30.0
 
@@ -220,14 +219,12 @@ class LiveFeed(Feed):
                 return
             with suppress(AttributeError):  # a capture of the user's own needs only to read
                 self.fps = _positive(capture.get(cv2.CAP_PROP_FPS))
-            failed_reads = 0
             while not connection.is_abandoned:
                 found, pixels = capture.read()
-                failed_reads = 0 if found and pixels is not None else failed_reads + 1
-                if failed_reads == _FAILED_READS:
-                    connection.failure = "gives no frames"
-                    return
-                if failed_reads or not self._accept(connection, _in_color(pixels)):
+                found = found and pixels is not None
+                connection.failure = "" if found else "gives no frames"
+                if not (found and self._accept(connection, _in_color(pixels))):
+                    connection.deadline = min(connection.deadline, time.monotonic() + self._timeout)
                     self._closed.wait(_WATCH_SECONDS)
         except Exception as error:  # on this thread nobody else could see it
             connection.failure = f"failed ({type(error).__name__}: {str(error).strip()})"
@@ -240,7 +237,6 @@ class LiveFeed(Feed):
         """Publishes a frame unless it is the last one again, as some drivers give once unplugged."""
         previous = self._previous
         if previous is not None and _is_same(previous, pixels):
-            connection.deadline = min(connection.deadline, time.monotonic() + self._timeout)
             return False
         self._previous = pixels = pixels.copy()  # the capture may fill its array again
         with self._changed:

@@ -13,7 +13,7 @@ from tensel._errors import InputError
 from tensel._gl import api, pixels
 from tensel._gl.device import Device
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import PLAIN_SWIZZLE, Surface, Surfaces
+from tensel._gl.surfaces import PLAIN_SWIZZLE, Surface, Surfaces, check_holder
 from tensel._textures.channels import stored_order
 from tensel._textures.image_files import read_picture
 from tensel._textures.transform import one_of
@@ -55,8 +55,7 @@ def image_from_texture(source: moderngl.Texture | moderngl.Framebuffer, *, order
     Its type is uint8, uint16, float16 or float32, as the source's format is. Waits for the GPU.
     """
     is_bgr = _check_order("order", order) == "bgr"
-    if not isinstance(source, moderngl.Texture | moderngl.Framebuffer):
-        raise InputError(f"Expected a moderngl Texture or Framebuffer, got {type(source).__name__}.")
+    check_holder(source)
     device = Device.of(source.ctx)
     device.enter()
     with StateScope(device) as scope:
@@ -122,8 +121,8 @@ def _check_fits(picture: np.ndarray, out: Surface) -> None:
         raise InputError(f"`out` is a {kind} texture, which takes no upload. Use a plain colour one.")
     if out.size != (width, height) or out.format.channels < min(count, 3):
         raise InputError(
-            f"The picture is {width}x{height} with {count} channels, and `out` is {out.size[0]}x{out.size[1]} "
-            f"{out.format.name}. Use a texture that fits, or leave `out` out to get a new one."
+            f"The picture is {width}x{height} with {count} channels, and `out` is "
+            f"{out.size[0]}x{out.size[1]} {out.format.name}. Use a texture that fits, or omit `out`."
         )
 
 
