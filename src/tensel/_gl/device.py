@@ -112,8 +112,10 @@ class Device:
             self.garbage.append(release)
 
     def own(self, wrapper: T) -> T:
-        """Takes a moderngl object out of its context's `gc_mode`, whose finaliser would delete the object's
-        number on any thread, in whichever context is current there."""
+        """Exempts a moderngl object from `gc_mode`.
+
+        Its finaliser would delete the object's number on any thread, in whichever context is current there.
+        """
         wrapper.ctx = _WithoutCollection(self.ctx)  # type: ignore[attr-defined]
         return wrapper
 

@@ -118,9 +118,18 @@ class Storage:
 
     def copy_from(self, source: Storage, size: int, offset: int = 0, source_offset: int = 0) -> None:
         """Queues a copy on the GPU. Shader writes to either need a BUFFER_UPDATE barrier first."""
-        if size:
-            with source._bound(api.COPY_READ_BUFFER), self._bound(api.COPY_WRITE_BUFFER) as gl:
-                gl.CopyBufferSubData(api.COPY_READ_BUFFER, api.COPY_WRITE_BUFFER, source_offset, offset, size)
+        if not size:
+            return
+        # Every inference copies in and out, and `_bound` would triple the cost.
+        gl, read, write = self.device.gl, api.COPY_READ_BUFFER, api.COPY_WRITE_BUFFER
+        previous_read, previous_write = gl.integer(read), gl.integer(write)
+        try:
+            gl.BindBuffer(read, source.name)
+            gl.BindBuffer(write, self.name)
+            gl.CopyBufferSubData(read, write, source_offset, offset, size)
+        finally:
+            gl.BindBuffer(read, previous_read)
+            gl.BindBuffer(write, previous_write)
 
     def release(self) -> None:
         if self not in self.device.objects:

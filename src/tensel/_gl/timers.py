@@ -26,7 +26,7 @@ class Timer(Protocol):
 
     now: Clock  # the host's time
     is_synchronous: bool  # whether a dispatch is over when its call returns
-    lanes: int  # groups that run side by side: a slice should hold a multiple of this
+    lanes: int  # groups that run side by side: a smaller slice is no quicker
     dispatch_seconds: float  # about what a dispatch costs before it does any work
     operation_seconds: float  # what one operation costs on a slow device of this kind
 
@@ -96,7 +96,7 @@ class TimestampTimer:
     """
 
     is_synchronous = False
-    lanes = 64
+    lanes = 16  # a weak GPU; `prepare` measures it
     dispatch_seconds = 4e-6
     operation_seconds = 0.01e-9
 

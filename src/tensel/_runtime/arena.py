@@ -8,7 +8,11 @@ from functools import cached_property
 from tensel._gl import api
 from tensel._gl.device import Device
 from tensel._gl.storage import Storage
+from tensel._gl.sync import Fence
 
+_RGBA32UI = 0x8D70
+# How a buffer texture reads each kind of element. Scalars are R32UI.
+TEXEL_FORMATS = {"vec4": api.RGBA32F, "half4": api.RGBA16F, "ivec4": _RGBA32UI, "uvec4": _RGBA32UI}
 _MOST_HEADROOM = 1 << 22
 
 
@@ -19,6 +23,7 @@ class Arena:
         self._device = device
         self._all: list[Storage] = []
         self.buffers: list[Storage] = []
+        self.fence: Fence | None = None  # signalled once `answer` can be read
 
     def _new(self, size: int = 0, usage: int = api.DYNAMIC_COPY) -> Storage:
         self._all.append(Storage(self._device, size, usage))
@@ -50,7 +55,20 @@ class Arena:
                 self.buffers.append(self._new(size))
             self.buffers[index].reserve(size)
 
+    def renew_fence(self) -> None:
+        if self.fence is not None:
+            self.fence.release()
+        self.fence = Fence(self._device.gl)
+
+    def make_all_views(self) -> None:
+        """Makes every object that a part after a cut could need, whatever its answer."""
+        for storage in (*self.buffers, self.constants):
+            for texel_format in {api.R32UI, *TEXEL_FORMATS.values()}:
+                storage.view(texel_format)
+
     def release(self) -> None:
+        if self.fence is not None:
+            self.fence.release()
         self.buffers.clear()
         while self._all:
             self._all.pop().release()

@@ -37,7 +37,7 @@ class Command:
     ) -> None:
         self._gl = gl = device.gl
         self.program, self.groups, self.layer = program, dispatch.groups, dispatch.layer
-        self.cost = Cost(program, dispatch.work)
+        self.cost = Cost(program, dispatch.work, dispatch.groups)
         self._blocks, self._textures = blocks, textures
         self._most_groups = max(1, min(device.limits.groups, int(MAX_WORK / max(dispatch.work, 1))))
 
@@ -98,8 +98,8 @@ class Command:
 class Cursor:
     """How far a list of commands has been queued. Use it inside a block that saves the host's state."""
 
-    def __init__(self, commands: Sequence[Command]) -> None:
-        self.commands = commands
+    def __init__(self, commands: Sequence[Command], costs: Sequence[Cost]) -> None:
+        self.commands, self.costs = commands, costs
         self.index = 0
         self.group = 0
         self.is_resumed = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,9 @@ from tensel._ir.value import Shape
 from tensel._kernels.dispatch import Target
 from tensel._runtime.arena import Arena
 from tensel._runtime.backend import Source
-from tensel._runtime.gpu_inference import GpuInference
+from tensel._runtime.commands import SHADER_BARRIERS
+from tensel._runtime.gpu_inference import Answers, GpuInference
+from tensel._runtime.loaded_plan import LoadedPlan
 from tensel._runtime.pace import Budget, Profiler
 from tensel._runtime.plan_cache import PlanCache
 from tensel._runtime.results import Results
@@ -26,6 +29,7 @@ _WARM_UP_PIECE_SECONDS = 0.008
 _TRIAL_COUNTS = (0, 1, 2, 3, 4, 5, 8, 17, 64, 67, 261)
 _MOST_TRIAL_TRIPS = 3
 _MOST_TRIAL_CUTS = 256
+_FEWEST_GROUPS_TO_PROBE = 64
 
 
 class GpuBackend:
@@ -44,7 +48,7 @@ class GpuBackend:
     def begin(self, inputs: Sequence[Source], tag: Any) -> GpuInference:
         return self._begin(inputs, tag, None)
 
-    def _begin(self, inputs: Sequence[Source], tag: Any, answers: Any) -> GpuInference:
+    def _begin(self, inputs: Sequence[Source], tag: Any, answers: Answers | None) -> GpuInference:
         self._arena_users += 1
         inference = GpuInference(self, [source.shape for source in inputs], self._runs, tag, answers)
         inference.take(inputs)
@@ -54,14 +58,17 @@ class GpuBackend:
     def warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
         first = self.plans.first_part(shapes)
         self.arena.reserve(first.plan.buffer_sizes)
+        if first.plan.cut is not None:
+            self.arena.make_all_views()
         yield 0.05
         # The first trial compiles, and touches new memory. The last measures without either.
         counts = _TRIAL_COUNTS[:2] if first.plan.cut is None else _TRIAL_COUNTS
         for number, count in enumerate(counts):
             start, span = (0.8 + 0.2 * number / len(counts), 0.2 / len(counts)) if number else (0.05, 0.75)
             if number == 1:
+                self._measure_lanes(first)
                 for command in first.commands:
-                    command.cost.groups = 0
+                    command.cost.forget()
             for share in self._trial(shapes, count):
                 yield start + span * share
 
@@ -86,6 +93,29 @@ class GpuBackend:
                 return  # made-up data may well ask for what the model cannot do
             finally:
                 inference.cancel()
+
+    def _measure_lanes(self, loaded: LoadedPlan) -> None:
+        """Doubles a slice of the longest-running groups until it takes longer: then the GPU is full."""
+        timer = self.budget.timer
+        wide = [command for command in loaded.commands if command.groups >= _FEWEST_GROUPS_TO_PROBE]
+        if timer.is_synchronous or not wide:
+            return
+        command = max(wide, key=lambda command: command.cost.work)
+        self._learn_all()
+        groups, quickest = 4, math.inf
+        while groups <= command.groups:
+            with loaded.host_state:
+                for _ in range(3):
+                    self.device.gl.MemoryBarrier(SHADER_BARRIERS)
+                    timer.start()
+                    command.queue(0, groups, is_resumed=True)
+                    timer.lap(groups)
+            self.device.gl.Finish()
+            seconds = min((seconds for _, seconds in timer.finished()), default=math.inf)
+            quickest = min(quickest, seconds)
+            if not seconds < 1.5 * quickest:
+                return
+            timer.lanes, groups = groups, 2 * groups
 
     def _learn_all(self) -> None:
         self.device.gl.Finish()

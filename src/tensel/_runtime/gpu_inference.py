@@ -12,7 +12,6 @@ import numpy as np
 
 from tensel._compiler.lower import Cut
 from tensel._gl import api
-from tensel._gl.sync import Fence
 from tensel._ir.value import Shape, Value
 from tensel._runtime.arena import with_headroom
 from tensel._runtime.backend import Source
@@ -45,7 +44,6 @@ class GpuInference:
         self._arena.reserve(self.part.plan.buffer_sizes)
         self._cursor: Cursor | None = None
         self._progress_before = 0.0
-        self._fence: Fence | None = None
         self._pace = Pace()
         self._stages = self._all_stages()
 
@@ -92,8 +90,6 @@ class GpuInference:
 
     def cancel(self) -> None:
         self._stages.close()
-        if self._fence is not None:
-            self._backend.device.dispose(self._fence.release)
 
     def _all_stages(self) -> Generator[None, None, None]:
         """Yields wherever the pace says to stop. No GL state is held across a yield."""
@@ -133,8 +129,8 @@ class GpuInference:
         before, plans, layer = self.part, self._backend.plans, _layer_of(cut)
         asked = before.plan.outputs[cut.asked]
         yield from self._transfer(before.exit_cost, partial(self._leave, before, asked), layer)
-        assert self._fence is not None
-        while not self._pace.has_passed(self._fence):
+        assert self._arena.fence is not None
+        while not self._pace.has_passed(self._arena.fence):
             yield
         answer = download(self._arena.answer, asked.shape, asked.dtype, None)
         if self._answers is not None:
@@ -156,7 +152,7 @@ class GpuInference:
         answer.reserve(4 * asked.size)
         storage, offset = part.locate(asked)
         answer.copy_from(storage, 4 * asked.size, 0, offset)
-        self._fence = Fence(self._gl)
+        self._arena.renew_fence()
 
     def _enter(self, part: LoadedPlan) -> None:
         self._arena.reserve([with_headroom(size) for size in part.plan.buffer_sizes])

@@ -16,13 +16,11 @@ from tensel._gl.programs import Programs
 from tensel._gl.storage import Storage
 from tensel._ir.value import Value
 from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
-from tensel._runtime.arena import Arena, with_headroom
+from tensel._runtime.arena import TEXEL_FORMATS, Arena, with_headroom
 from tensel._runtime.commands import Command, Cursor
 from tensel._runtime.costs import Cost
 from tensel._runtime.weights import Weight, Weights
 
-_RGBA32UI = 0x8D70
-_TEXEL_FORMATS = {"vec4": api.RGBA32F, "half4": api.RGBA16F, "ivec4": _RGBA32UI, "uvec4": _RGBA32UI}
 _DISPATCH_WORK = 50_000  # what a dispatch or copy counts for beside its operations
 _MOST_PASSING_CONSTANT = 1 << 18
 _MOST_PASSING_CONSTANTS = 1 << 22
@@ -47,6 +45,7 @@ class LoadedPlan:
         self._passing_offsets: dict[Value, int] = {}
         self._passing = bytearray()
         self._random: list[Command] = []
+        self._costs: list[Cost] = []
 
         operands = [operand for dispatch in plan.dispatches for operand in dispatch.operands]
         blocks = max((o.slot + 1 for o in operands if not o.is_texture), default=0)
@@ -91,7 +90,7 @@ class LoadedPlan:
             storage, offset = self.locate(operand.value)
             words[operand.base] = offset // ELEMENT_BYTES[operand.element]
             if operand.is_texture:
-                textures[operand.slot] = storage.view(_TEXEL_FORMATS.get(operand.element, api.R32UI))
+                textures[operand.slot] = storage.view(TEXEL_FORMATS.get(operand.element, api.R32UI))
             else:
                 blocks[operand.slot] = storage
         previous = self.commands[-1] if self.commands else None
@@ -107,6 +106,7 @@ class LoadedPlan:
             programs.release(program)
             raise
         self.commands.append(command)
+        self._costs.append(command.cost)
         dispatch.source = program.source  # one copy of the text for all cached plans
 
     def locate(self, value: Value) -> tuple[Storage, int]:
@@ -124,7 +124,7 @@ class LoadedPlan:
             self._arena.constants.write(np.frombuffer(self._passing, np.uint8))
         for command in self._random:
             command.set_run(run)
-        return Cursor(self.commands)
+        return Cursor(self.commands, self._costs)
 
     def share_before(self, cursor: Cursor) -> float:
         """How much of the plan's work has been queued. The copies at its end keep this below 1."""

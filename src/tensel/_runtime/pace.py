@@ -15,10 +15,11 @@ from tensel._runtime.costs import Cost, CostModel
 _AIM_SYNCHRONOUS = 0.97
 _AIM_ASYNCHRONOUS = 0.92
 _CHORE_SHARE = 0.5  # host work of unknown length starts only in this first part of a step
-_BATCH_SHARE = 0.2  # small dispatches are queued and timed together, up to this much of a step
+_BATCH_SHARE = 0.5  # small dispatches are queued and timed together, up to this much of a step
 _LEAST_SLICE = 4  # a slice that only fills up a step must be worth this many times a dispatch's fixed cost
 _LONG_SLICE = 40  # from this many times that cost, it pays to hold part of a slice back and look at the clock
-_LOAD_HORIZON = (0.5e-3, 20e-3)
+_FIRST_PART = 0.7
+_LONGEST_FRAME = 0.02
 
 
 class Pace:
@@ -78,35 +79,27 @@ class Budget(Pace):
     def __init__(self, timer: Timer) -> None:
         super().__init__()
         self.timer, self.costs = timer, CostModel(timer)
-        self._seconds = self._deadline = 0.0
-        self._horizon = _LOAD_HORIZON[0]
+        self._seconds = self._deadline = math.inf
         self._has_worked = False
 
     def open(self, seconds: float) -> None:
         timer = self.timer
         timer.settle()
-        self._seconds = seconds * (_AIM_SYNCHRONOUS if timer.is_synchronous else _AIM_ASYNCHRONOUS)
+        self._seconds = max(seconds, 1e-9) * (_AIM_SYNCHRONOUS if timer.is_synchronous else _AIM_ASYNCHRONOUS)
         self._deadline = timer.now() + self._seconds
-        self._horizon = min(max(seconds / 2, _LOAD_HORIZON[0]), _LOAD_HORIZON[1])
         self._has_worked = False
         self.learn()
 
     def learn(self) -> None:
         for lap, seconds in self.timer.finished():
-            self.costs.learn(lap, seconds, self._horizon)
+            self.costs.learn(lap, seconds, min(self._seconds, _LONGEST_FRAME))
 
     def _left(self) -> float:
         return self._deadline - self.timer.now()
 
-    def _spend(self, lap: list[tuple[Cost, int]] | None, forecast: float) -> None:
+    def _spend(self, forecast: float) -> None:
         self._has_worked = True
-        if lap is None:
-            self.timer.start()
-        else:
-            self.timer.lap(lap)
-        if self.timer.is_synchronous:
-            self.learn()
-        else:
+        if not self.timer.is_synchronous:
             self._deadline -= forecast
 
     def allows_chore(self) -> bool:
@@ -125,45 +118,40 @@ class Budget(Pace):
     def _queue_batch(self, cursor: Cursor) -> bool:
         if cursor.group:
             return False
-        commands, load, fixed = cursor.commands, self.costs.load, self.costs.fixed
-        room = min(self._left(), _BATCH_SHARE * self._seconds) / load
-        lap, forecast = [], 0.0
-        for index in range(cursor.index, len(commands)):
-            command = commands[index]
-            cost = command.cost
-            total = forecast + fixed + command.groups * cost.seconds
-            if total > room or not cost.groups:
-                break
-            forecast = total
-            lap.append((cost, command.groups))
-        if lap:
-            cursor.queue_until(cursor.index + len(lap))
-            self._spend(lap, load * forecast)
-        return bool(lap)
+        start = cursor.index
+        room = min(self._left(), _BATCH_SHARE * self._seconds)
+        stop, forecast = self.costs.batch_within(cursor.costs, start, room)
+        if stop - start < 2:
+            return False
+        cursor.queue_until(stop)
+        self.timer.lap((cursor.costs[start:stop], None))
+        self._spend(forecast)
+        return True
 
     def _queue_slice(self, cursor: Cursor) -> bool:
-        command, costs = cursor.commands[cursor.index], self.costs
+        command, costs, timer = cursor.commands[cursor.index], self.costs, self.timer
         cost, left = command.cost, command.groups - cursor.group
-        least = min(self.timer.lanes, left)
+        least = min(timer.lanes, left)
         if not command.program.has_run:
             # The driver finishes compiling inside this dispatch, so its time teaches nothing.
             if not self.allows_chore():
                 return False
             cursor.queue_groups(least)
-            self._spend(None, costs.seconds(cost, least))
+            timer.start()
+            self._spend(costs.seconds(cost, least))
             return True
-        room = self._left()
+        room, fixed = self._left(), costs.load * costs.fixed
         groups = costs.groups_within(cost, room, left)
-        if groups < left and self._has_worked and (not groups or room < _LEAST_SLICE * costs.fixed):
+        if groups < left and self._has_worked and (not groups or room < _LEAST_SLICE * fixed):
             return False
+        if timer.is_synchronous and room > max(_LONG_SLICE * fixed, self._seconds / 2):
+            groups = costs.groups_within(cost, _FIRST_PART * room, left)
         groups = max(groups, least)
-        if self.timer.is_synchronous and costs.seconds(cost, groups) > room / 2:
-            if not cost.groups:
-                groups = max(costs.groups_within(cost, room / 2, left), least)
-            elif room > max(_LONG_SLICE * costs.fixed, self._seconds / 2):
-                groups = max(costs.groups_within(cost, 0.7 * room, left), least)
         cursor.queue_groups(groups)
-        self._spend([(cost, groups)], costs.seconds(cost, groups))
+        timer.lap(((cost,), groups))
+        self._spend(costs.seconds(cost, groups))
+        if timer.is_synchronous and not cost.is_settled:
+            self.learn()
         return True
 
     def transfer(self, cost: Cost, copy: Callable[[], None], layer: float) -> bool:
@@ -172,7 +160,8 @@ class Budget(Pace):
             return False
         self.timer.start()
         copy()
-        self._spend([(cost, 1)], forecast)
+        self.timer.lap(((cost,), 1))
+        self._spend(forecast)
         return True
 
     def has_passed(self, fence: Fence) -> bool:

@@ -1,0 +1,121 @@
+"""Listens to the GL calls that tensel makes."""
+
+import struct
+from collections import Counter
+from dataclasses import dataclass
+
+import _moderngl
+import moderngl
+
+from tensel._gl import api
+from tensel._gl.device import Device
+from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
+from tensel._runtime.commands import Command
+
+_CREATES = ("GenTextures", "GenQueries", "GenFramebuffers", "GenSamplers", "GenVertexArrays")
+_CREATES_AND_ALLOCATES = {*_CREATES, "buffer", "texture", "compute_shader", "program", "framebuffer"}
+
+
+@dataclass
+class Run:
+    """A dispatch call. `operands` are (operand, the buffer bound for it, its offset in bytes)."""
+
+    dispatch: Dispatch
+    first: int
+    groups: int
+    operands: list
+
+
+class Trace:
+    """`calls` holds (name, arguments), and a dispatch as ("run", (Run,)). Start it before making a Worker.
+
+    A function in `fakes` stands in for the call of its name.
+    """
+
+    def __init__(self, ctx, monkeypatch):
+        self.calls, self.fakes = [], {}
+        self._buffers, self._unit, self._textures, self._views = {}, 0, {}, {}
+        self._words, self._dispatches = (), {}
+        self._gl = gl = Device.of(ctx).gl
+        for name in api._SIGNATURES:
+            if not name.startswith(("GetInteger", "Is", "GetString")):
+                monkeypatch.setattr(gl, name, self._heard(name, getattr(gl, name)))
+        for owner, names in (
+            (moderngl.Context, ("buffer", "texture", "compute_shader", "program", "framebuffer", "finish")),
+            (moderngl.Buffer, ("bind_to_storage_buffer", "orphan", "read")),
+        ):
+            for name in names:
+                monkeypatch.setattr(owner, name, self._heard(name, getattr(owner, name)))
+        self._follow_dispatches(monkeypatch)
+
+    def _heard(self, name, function):
+        def call(*arguments, **keywords):
+            noted = arguments
+            if name == "bind_to_storage_buffer":
+                self._buffers[arguments[1]] = arguments[0].glo
+            elif name in ("BindBufferBase", "BindBufferRange") and arguments[0] == api.SHADER_STORAGE_BUFFER:
+                self._buffers[arguments[1]] = arguments[2]
+            elif name == "ActiveTexture":
+                self._unit = arguments[0] - api.TEXTURE0
+            elif name == "BindTexture" and arguments[0] == api.TEXTURE_BUFFER:
+                self._textures[self._unit] = arguments[1]
+            elif name == "TexBuffer":
+                self._views[self._gl.integer(api.TEXTURE_BINDING_BUFFER)] = arguments[2]
+            elif name.endswith("BufferSubData"):
+                targets = arguments[: 2 if name.startswith("Copy") else 1]
+                noted = (*map(self._gl.integer, targets), *arguments[len(targets) :])
+            self.calls.append((name, noted))
+            return self.fakes.get(name, function)(*arguments, **keywords)
+
+        return call
+
+    def _follow_dispatches(self, monkeypatch):
+        create, write, run = Command.__init__, _moderngl.Uniform.write, moderngl.ComputeShader.run
+
+        def created(command, device, dispatch, *arguments):
+            create(command, device, dispatch, *arguments)
+            self._dispatches[command.program.shader, bytes(command._parameters[4:])] = dispatch
+
+        def written(uniform, data):
+            self._words = bytes(data)
+            write(uniform, data)
+
+        def ran(shader, *groups):
+            if dispatch := self._dispatches.get((shader, self._words[4:])):
+                words = struct.unpack(f"{len(self._words) // 4}I", self._words)
+                operands = [
+                    (
+                        operand,
+                        self._views.get(self._textures.get(operand.slot))
+                        if operand.is_texture
+                        else self._buffers.get(operand.slot),
+                        words[operand.base] * ELEMENT_BYTES[operand.element],
+                    )
+                    for operand in dispatch.operands
+                ]
+                record = Run(dispatch, words[0], groups[0], operands)
+                self.calls.append(("run", (record,)))
+                if "run" in self.fakes:
+                    return self.fakes["run"](record)
+            return run(shader, *groups)
+
+        monkeypatch.setattr(Command, "__init__", created)
+        monkeypatch.setattr(_moderngl.Uniform, "write", written)
+        monkeypatch.setattr(moderngl.ComputeShader, "run", ran)
+
+    def runs(self):
+        return [arguments[0] for name, arguments in self.calls if name == "run"]
+
+    def created(self):
+        return Counter(name for name, _ in self.calls if name in _CREATES_AND_ALLOCATES)
+
+    def allocations(self):
+        return sum(name in ("orphan", "BufferData") for name, _ in self.calls)
+
+    def waits(self):
+        """The calls that may wait for the GPU, apart from reading a buffer."""
+        return [
+            name
+            for name, arguments in self.calls
+            if name in ("Finish", "finish", "read") or (name == "ClientWaitSync" and arguments[2])
+        ]
