@@ -97,9 +97,10 @@ def report(name, bench, rounds):
     shares = np.concatenate([steps for _, steps in pairs]) / bench.budget
     within, median = np.mean(shares <= 1.25), np.median(shares)
     ratio = statistics.median(sum(steps) / whole for whole, steps in pairs)
+    unsliced = statistics.median(whole for whole, _ in pairs)
     verdict = "met" if within >= 0.95 and median >= 0.7 and ratio <= 1.15 else "MISSED"
     print(
-        f"| {name} | {statistics.median(whole for whole, _ in pairs):.1f} | {bench.budget:.1f} | {within:.1%} "
+        f"| {name} | {unsliced:.1f} | {bench.budget:.1f} | {within:.1%} "
         f"| {median:.0%} | {shares.max():.2f}x | {ratio:.2f}x | {verdict} |",
         flush=True,
     )

@@ -53,16 +53,12 @@ def network(shape=(1, 8, 24, 24)):
 
 def convolutions(channels, size, kernels):
     """A chain with one convolution for each kernel size."""
-    nodes = [
-        node("Conv", [f"x{i}", f"w{i}"], [f"x{i + 1}"], pads=[k // 2] * 4) for i, k in enumerate(kernels)
-    ]
-    nodes = [n for i, conv in enumerate(nodes) for n in (conv, node("Relu", [f"x{i + 1}"], [f"r{i + 1}"]))]
-    for conv in nodes[2::2]:
-        conv.input[0] = conv.input[0].replace("x", "r")
-    weights = {
-        f"w{i}": noise(channels, channels, k, k, seed=i) / (k * channels) for i, k in enumerate(kernels)
-    }
-    return build(nodes, {"x0": (1, channels, size, size)}, [f"r{len(kernels)}"], weights)
+    nodes, weights = [], {}
+    for i, k in enumerate(kernels):
+        nodes += [node("Conv", [f"x{i}", f"w{i}"], [f"c{i}"], pads=[k // 2] * 4)]
+        nodes += [node("Relu", [f"c{i}"], [f"x{i + 1}"])]
+        weights[f"w{i}"] = noise(channels, channels, k, k, seed=i) / (k * channels)
+    return build(nodes, {"x0": (1, channels, size, size)}, [f"x{len(kernels)}"], weights)
 
 
 def tiny_layers(count):
@@ -84,8 +80,13 @@ def detector(boxes=200):
         node("Add", ["ranks", "numbers"], ["sums"]),
     ]
     constants = {
-        **{"zero": np.int64(0), "one": np.int64(1), "two": np.int64(2), "most": np.array([boxes])},
-        **{"overlap": np.float32([0.5]), "threshold": np.float32([0.5]), "w": noise(4, 4)},
+        "zero": np.int64(0),
+        "one": np.int64(1),
+        "two": np.int64(2),
+        "most": np.array([boxes]),
+        "overlap": np.float32([0.5]),
+        "threshold": np.float32([0.5]),
+        "w": noise(4, 4),
     }
     inputs = {"boxes": (1, boxes, 4), "scores": (1, 1, boxes)}
     return build(nodes, inputs, ["features", "sums", "count"], constants)

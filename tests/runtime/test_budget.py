@@ -12,9 +12,10 @@ from tests.runtime.models import node
 from tests.runtime.simulated_gpu import SimulatedGpu
 
 MODELS = {
-    "one convolution": lambda: models.convolutions(64, 320, [3]),
-    "mixed layers": lambda: models.convolutions(32, 256, [3, 1, 1, 5, 1, 3, 1, 1, 3, 1] * 2),
+    "one convolution": lambda size: models.convolutions(64, size, [3]),
+    "mixed layers": lambda size: models.convolutions(32, size, [3, 1, 1, 5, 1, 3, 1, 1, 3, 1] * 2),
 }
+SIZES = {"two frames behind": 256, "synchronous": 96}  # a GPU needs more groups to be filled
 DEVICES = {"two frames behind": {"lag": 2}, "synchronous": {"lag": 0, "width": 2, "fixed": 30e-6}}
 
 
@@ -52,10 +53,10 @@ def whole_of(gpu, worker):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("change", [2, 0.5])
 def test_margins_hold_when_noisy_costs_change_midway(ctx, trace, name, device, change):
-    gpu, worker = simulate(ctx, trace, MODELS[name](), 60, **DEVICES[device])
+    gpu, worker = simulate(ctx, trace, MODELS[name](SIZES[device]), 60, **DEVICES[device])
     with worker:
         budget, steps, unsliced = 3, [], 0
-        for half in range(2):
+        for _ in range(2):
             unsliced += 4 * whole_of(gpu, worker)
             steps += [step for _ in range(4) for step in steps_of(gpu, worker, budget)]
             gpu.slowdown = change
@@ -68,7 +69,9 @@ def test_margins_hold_when_noisy_costs_change_midway(ctx, trace, name, device, c
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_it_is_careful_before_it_has_measured(ctx, trace, device):
-    gpu, worker = simulate(ctx, trace, MODELS["mixed layers"](), 200, prepare=False, **DEVICES[device])
+    gpu, worker = simulate(
+        ctx, trace, MODELS["mixed layers"](SIZES[device]), 200, prepare=False, **DEVICES[device]
+    )
     with worker:
         first, _, third = (np.array(steps_of(gpu, worker, 4)) / 4 for _ in range(3))
         assert np.mean(first <= 1.25) >= 0.9 and first.max() < 2.5
@@ -102,7 +105,7 @@ def test_the_hosts_time_counts(ctx, trace):
 
 
 def test_one_stall_does_not_spoil_the_estimates(ctx, trace):
-    gpu, worker = simulate(ctx, trace, MODELS["mixed layers"](), 60)
+    gpu, worker = simulate(ctx, trace, MODELS["mixed layers"](256), 60)
     with worker:
         usual = len(steps_of(gpu, worker, 3))
         worker.begin()
@@ -115,7 +118,7 @@ def test_one_stall_does_not_spoil_the_estimates(ctx, trace):
 
 
 def test_slices_fill_the_rasterisers_threads(ctx, trace):
-    gpu, worker = simulate(ctx, trace, MODELS["one convolution"](), 60, lag=0, width=6)
+    gpu, worker = simulate(ctx, trace, MODELS["one convolution"](96), 60, lag=0, width=6)
     with worker:
         steps_of(gpu, worker, 3)
         inner = [run for run in trace.runs() if run.first + run.groups < run.dispatch.groups]
@@ -123,7 +126,7 @@ def test_slices_fill_the_rasterisers_threads(ctx, trace):
 
 
 def test_slices_fill_a_wide_gpu_even_past_the_budget(ctx, trace):
-    gpu, worker = simulate(ctx, trace, MODELS["one convolution"](), 10, width=600)
+    gpu, worker = simulate(ctx, trace, MODELS["one convolution"](320), 10, width=600)
     with worker:
         steps = steps_of(gpu, worker, 0.2)
         assert sum(steps) <= 1.5 * whole_of(gpu, worker)

@@ -74,14 +74,23 @@ class Trace:
 
         def created(command, device, dispatch, *arguments):
             create(command, device, dispatch, *arguments)
-            self._dispatches[command.program.shader, bytes(command._parameters[4:])] = dispatch
+            key = command.program.shader, bytes(command._parameters[4:])
+            blocks = {slot: storage.name for slot, storage in command._blocks.items()}
+            self._dispatches.setdefault(key, []).append((dispatch, blocks, command._textures))
 
         def written(uniform, data):
             self._words = bytes(data)
             write(uniform, data)
 
         def ran(shader, *groups):
-            if dispatch := self._dispatches.get((shader, self._words[4:])):
+            if candidates := self._dispatches.get((shader, self._words[4:])):
+                bound = [
+                    dispatch
+                    for dispatch, blocks, textures in candidates
+                    if blocks.items() <= self._buffers.items() and textures.items() <= self._textures.items()
+                ]
+                assert bound, "a dispatch ran with the wrong bindings"
+                dispatch = bound[-1]
                 words = struct.unpack(f"{len(self._words) // 4}I", self._words)
                 operands = [
                     (

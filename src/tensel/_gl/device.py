@@ -73,7 +73,7 @@ class Device:
         version = getattr(ctx, "version_code", None)
         if isinstance(version, int) and version < 430:
             raise DeviceError(
-                f"This context is OpenGL {version // 100}.{version // 10 % 10}, and compute shaders need 4.3. "
+                f"This context is OpenGL {version // 10 / 10}, and compute shaders need 4.3. "
                 f"Ask for a 4.3 core context when you open the window. {remedy()}"
             )
         if not isinstance(ctx, moderngl.Context):

@@ -16,6 +16,16 @@ from tensel._gl.device import Device
 _LEAST_BYTES = 4  # GL has no empty buffers
 
 
+def _rebind(gl: api.GL, *bindings: tuple[int, int]) -> None:
+    """Puts the host's buffers back on their targets, also if Ctrl-C comes meanwhile."""
+    try:
+        for target, name in bindings:
+            gl.BindBuffer(target, name)
+    except KeyboardInterrupt:
+        _rebind(gl, *bindings)
+        raise
+
+
 class Storage:
     """A buffer, and the buffer textures that read it. Offsets and sizes are bytes."""
 
@@ -28,7 +38,7 @@ class Storage:
         try:
             self.buffer: moderngl.Buffer = device.own(device.ctx.buffer(reserve=_LEAST_BYTES, dynamic=True))
         finally:
-            device.gl.BindBuffer(api.ARRAY_BUFFER, previous)
+            _rebind(device.gl, (api.ARRAY_BUFFER, previous))
         self.name: int = self.buffer.glo
         device.objects.add(self)
         try:
@@ -45,7 +55,7 @@ class Storage:
             gl.BindBuffer(target, self.name)
             yield gl
         finally:
-            gl.BindBuffer(target, previous)
+            _rebind(gl, (target, previous))
 
     def resize(self, size: int) -> None:
         """Gives the same GL name new memory with undefined contents."""
@@ -55,7 +65,7 @@ class Storage:
             try:
                 self.buffer.orphan(size)  # keeps moderngl's idea of the size right
             finally:
-                gl.BindBuffer(api.ARRAY_BUFFER, previous)
+                _rebind(gl, (api.ARRAY_BUFFER, previous))
             if self._usage != api.DYNAMIC_COPY:
                 gl.BufferData(api.COPY_WRITE_BUFFER, size, None, self._usage)
             # Asking glGetError would swallow the host's own errors.
@@ -128,8 +138,7 @@ class Storage:
             gl.BindBuffer(write, self.name)
             gl.CopyBufferSubData(read, write, source_offset, offset, size)
         finally:
-            gl.BindBuffer(read, previous_read)
-            gl.BindBuffer(write, previous_write)
+            _rebind(gl, (read, previous_read), (write, previous_write))
 
     def release(self) -> None:
         if self not in self.device.objects:

@@ -44,10 +44,6 @@ class Cost:
         return self.doubt < _SETTLED_DOUBT
 
 
-# What was timed together: one dispatch and a count of its groups, or a batch of whole dispatches and None.
-Lap = tuple[Sequence[Cost], int | None]
-
-
 class CostModel:
     """A slice takes `load * (fixed + groups * cost.seconds)`.
 
@@ -99,8 +95,8 @@ class CostModel:
             total = more
         return len(costs), self.load * total
 
-    def learn(self, lap: Lap, seconds: float, budget: float) -> None:
-        costs, groups = lap
+    def learn(self, costs: Sequence[Cost], groups: int | None, seconds: float, budget: float) -> None:
+        """Takes in the time of `groups` of one dispatch or, with None, of a batch of whole ones."""
         seconds = max(seconds, 1e-9)
         if groups is None:
             self._batches += 1

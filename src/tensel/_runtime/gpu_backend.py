@@ -74,6 +74,7 @@ class GpuBackend:
 
     def _trial(self, shapes: Sequence[Shape], count: int) -> Iterator[float]:
         """Runs on zeros, as if each size that depends on data came out as `count`."""
+        seconds = _WARM_UP_PIECE_SECONDS
         while True:
             self._arena_users = turn = self._arena_users + 1
             answers = _TrialAnswers(count)
@@ -82,11 +83,14 @@ class GpuBackend:
             first = inference.part
             try:
                 while turn == self._arena_users:
-                    is_done = inference.step(_WARM_UP_PIECE_SECONDS)
+                    is_done = inference.step(seconds)
                     self._learn_all()
                     if is_done or answers.given > _MOST_TRIAL_CUTS:
                         return
                     yield (first.loaded_share + inference.progress) / 2
+                # An inference came between two pieces. Longer ones get through if that keeps happening.
+                if first.loaded_share == 1:
+                    seconds *= 2
             except TenselError:
                 if not answers.given:
                     raise

@@ -19,6 +19,7 @@ _BATCH_SHARE = 0.5  # small dispatches are queued and timed together, up to this
 _LEAST_SLICE = 4  # a slice that only fills up a step must be worth this many times a dispatch's fixed cost
 _LONG_SLICE = 40  # from this many times that cost, it pays to hold part of a slice back and look at the clock
 _FIRST_PART = 0.7
+_AS_FORECAST = 0.06  # a lap this close to its forecast is not worth the time to learn from
 _LONGEST_FRAME = 0.02
 
 
@@ -91,8 +92,9 @@ class Budget(Pace):
         self.learn()
 
     def learn(self) -> None:
-        for lap, seconds in self.timer.finished():
-            self.costs.learn(lap, seconds, min(self._seconds, _LONGEST_FRAME))
+        for (costs, groups, forecast), seconds in self.timer.finished():
+            if not (abs(seconds - forecast) < _AS_FORECAST * forecast and costs[0].is_settled):
+                self.costs.learn(costs, groups, seconds, min(self._seconds, _LONGEST_FRAME))
 
     def _left(self) -> float:
         return self._deadline - self.timer.now()
@@ -124,7 +126,7 @@ class Budget(Pace):
         if stop - start < 2:
             return False
         cursor.queue_until(stop)
-        self.timer.lap((cursor.costs[start:stop], None))
+        self.timer.lap((cursor.costs[start:stop], None, forecast))
         self._spend(forecast)
         return True
 
@@ -147,9 +149,10 @@ class Budget(Pace):
         if timer.is_synchronous and room > max(_LONG_SLICE * fixed, self._seconds / 2):
             groups = costs.groups_within(cost, _FIRST_PART * room, left)
         groups = max(groups, least)
+        forecast = costs.seconds(cost, groups)
         cursor.queue_groups(groups)
-        timer.lap(((cost,), groups))
-        self._spend(costs.seconds(cost, groups))
+        timer.lap(((cost,), groups, forecast))
+        self._spend(forecast)
         if timer.is_synchronous and not cost.is_settled:
             self.learn()
         return True
@@ -160,7 +163,7 @@ class Budget(Pace):
             return False
         self.timer.start()
         copy()
-        self.timer.lap(((cost,), 1))
+        self.timer.lap(((cost,), 1, forecast))
         self._spend(forecast)
         return True
 

@@ -1,0 +1,46 @@
+from types import SimpleNamespace
+
+import pytest
+
+import tensel as ts
+from tensel._gl import api
+from tensel._gl.device import Device
+from tensel._gl.timers import TimestampTimer
+from tests.host import live_objects
+
+
+@pytest.mark.parametrize("version", [330, 410])
+def test_an_old_context_is_refused_with_the_remedy(version):
+    with pytest.raises(ts.DeviceError, match=rf"OpenGL {version / 100}.*Ask for a 4\.3"):
+        Device.of(SimpleNamespace(version_code=version))
+
+
+def test_a_context_that_is_not_the_current_one_is_noticed(ctx):
+    tensor = ts.Tensor(ctx, (1,))
+    other = ts.create_context()
+    try:
+        with pytest.raises(ts.InputError, match="not current"):
+            tensor.numpy()
+    finally:
+        other.release()
+
+
+def test_the_drivers_timestamps_arrive_despite_a_query_buffer_and_are_freed(ctx):
+    gl = Device.of(ctx).gl
+    if not gl.has_query_buffers:
+        pytest.skip("needs OpenGL 4.4")
+    before = live_objects(ctx)
+    hosts = ctx.buffer(bytes(16))
+    gl.BindBuffer(api.QUERY_BUFFER, hosts.glo)
+    timer = TimestampTimer(gl)
+    timer.settle()
+    timer.start()
+    timer.lap("first")
+    timer.lap("second")
+    ctx.finish()
+    laps = list(timer.finished())
+    assert [label for label, _ in laps] == ["first", "second"] and all(0 <= s < 10 for _, s in laps)
+    assert gl.integer(api.QUERY_BUFFER_BINDING) == hosts.glo and hosts.read() == bytes(16)
+    hosts.release()
+    timer.release()
+    assert live_objects(ctx) == before
