@@ -50,6 +50,8 @@ void main() {
     }
     store_y(index, without_spare_lanes(lanes, channels - channel));
 #else
-    store_y(index, source(index));
+    y_type lanes;
+    for (int lane = 0; lane < 4; lane++) lanes[lane] = source(min(4 * index + lane, p_last));
+    store_y(index, lanes);
 #endif
 }

@@ -1,10 +1,14 @@
 """Places blocks of memory so that those alive at the same time do not overlap."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 ALIGNMENT = 256
+_GOOD_ENOUGH = 1.05
+_MOST_ATTEMPTS = 12
+_MOST_BLOCKS_TO_RETRY = 800
 _BUCKET = 8  # dispatches to a bucket of the index that finds a block's contemporaries
 
 
@@ -18,12 +22,44 @@ class Block:
 
 
 def place(blocks: Sequence[Block], buffer_bytes: int) -> tuple[list[tuple[int, int]], list[int]]:
-    """Each block's (buffer, offset), and each buffer's size. Largest first, into the tightest gap."""
-    places = [(0, 0)] * len(blocks)
+    """Each block's (buffer, offset), and each buffer's size.
+
+    The largest goes first. While that wastes memory, the blocks that ended up on top are moved forward in
+    the order, and it is tried again.
+    """
     sizes = [-(-block.size // ALIGNMENT) * ALIGNMENT for block in blocks]
+    priorities = [float(size) for size in sizes]
+    least = peak(blocks)
+    attempts = []
+    for _ in range(_MOST_ATTEMPTS if len(blocks) <= _MOST_BLOCKS_TO_RETRY else 1):
+        order = sorted(range(len(blocks)), key=lambda i: (-priorities[i], blocks[i].first))
+        places, buffers = _place_in_order(blocks, sizes, order, buffer_bytes)
+        attempts.append((places, buffers))
+        if sum(buffers) <= _GOOD_ENOUGH * least + ALIGNMENT * 16:
+            break
+        for index, (buffer, offset) in enumerate(places):
+            if sum(buffers[:buffer]) + offset + sizes[index] > _GOOD_ENOUGH * least:
+                priorities[index] *= 1.7
+    return min(attempts, key=lambda attempt: sum(attempt[1]))
+
+
+def peak(blocks: Sequence[Block]) -> int:
+    """The most bytes that are in use at once, which no placement can go under."""
+    changes: Counter[int] = Counter()
+    for block in blocks:
+        changes[block.first] += block.size
+        changes[block.last + 1] -= block.size
+    return max(accumulate(changes[time] for time in sorted(changes)), default=0)
+
+
+def _place_in_order(
+    blocks: Sequence[Block], sizes: Sequence[int], order: Sequence[int], buffer_bytes: int
+) -> tuple[list[tuple[int, int]], list[int]]:
+    """Each goes into the tightest gap among the blocks that are alive with it."""
+    places = [(0, 0)] * len(blocks)
     buffers: list[int] = []
     alive: defaultdict[int, list[int]] = defaultdict(list)
-    for index in sorted(range(len(blocks)), key=lambda i: (-sizes[i], blocks[i].first)):
+    for index in order:
         block, size = blocks[index], sizes[index]
         buckets = range(block.first // _BUCKET, block.last // _BUCKET + 1)
         taken: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)

@@ -95,11 +95,7 @@ def _place(trace: Trace, emitter: Emitter, values: list[Value]) -> tuple[dict[Va
         value: Place(starts[root][0], starts[root][1] + offset, target.nbytes(value))
         for value, (root, offset) in homes.items()
     }
-    changes = np.zeros(end + 2, np.int64)
-    for block in blocks:
-        changes[block.first] += block.size
-        changes[block.last + 1] -= block.size
-    return places, sizes, int(changes.cumsum().max())
+    return places, sizes, arena.peak(blocks)
 
 
 def _barriers(dispatches: list[Dispatch], places: dict[Value, Place]) -> list[bool]:

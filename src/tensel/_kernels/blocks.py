@@ -16,7 +16,6 @@ _LANES = 8
 # What a new program must save in each inference, for each multiply-add in its text: it is slow to compile.
 _WORTH_COMPILING = 700
 _GROUP_WORK = 24_000  # less, and starting groups shows; much more, and a frame budget cannot be met closely
-_MOST_VARIANTS = 8
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,9 @@ def choose_block(k: Emitter, key: str, program: Hashable, loads: Sequence[tuple[
         return load.stores > 8, idle, block.shared != wants_shared, load.threads * load.work
 
     ranked = sorted(loads, key=on_cpu) if target.software else sorted(loads, key=on_gpu)
-    staged = [option for option in ranked if option[0].shared][:2]
-    options = dict(ranked[:_MOST_VARIANTS] + staged)
+    # Tuning tries the first few, so those hold both kinds.
+    other_kind = [option for option in ranked if option[0].shared != ranked[0][0].shared]
+    options = dict(ranked[:5] + other_kind[:1] + ranked)
     block = k.choose(key, list(options))
     k.programs_planned.add((program, block, group_size(k, options[block])))
     return block, options[block]

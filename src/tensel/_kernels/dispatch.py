@@ -93,7 +93,7 @@ class Dispatch:
     operands: list[Operand]
     words: list[int]
     layer: int
-    choice: str = ""  # the key of the variant choice that it came from
+    choices: tuple[str, ...] = ()  # the keys of the variant choices that it came from
     run_word: int | None = None  # where parameter `run` is, which a worker sets to the inference's number
 
 
@@ -117,7 +117,7 @@ class Emitter:
         self._parents: dict[Value, tuple[Value, int]] = {}
         self._sources: dict[tuple, str] = {}
         self.programs_planned: set[object] = set()  # lets a kernel prefer a variant that is compiled anyway
-        self._choice = ""
+        self._choices: tuple[str, ...] = ()
 
     def scratch(self, shape: Shape, dtype: np.dtype = dtypes.FLOAT32, packed: bool = False) -> Value:
         """Memory for the time between the first and the last dispatch that use it."""
@@ -128,14 +128,14 @@ class Emitter:
 
     def choose(self, key: str, variants: Sequence[V]) -> V:
         """One of `variants`, for the work that `key` describes: the first, unless tuning knows better."""
-        self._choice = key
+        self._choices += (key,)
         if self.target.choose is None:
             return variants[0]
         names = [str(variant) for variant in variants]
         return variants[names.index(self.target.choose(key, names))]
 
     def begin_step(self, layer: int) -> None:
-        self.layer, self._choice = layer, ""
+        self.layer, self._choices = layer, ()
 
     def alias(self, value: Value, parent: Value, offset: int = 0) -> None:
         """Makes `value` the part of `parent` from byte `offset`, a multiple of 16, on."""
@@ -219,7 +219,7 @@ class Emitter:
         groups = ceil_div(threads, group_size)
         source, run_word = self._sources[key], positions.get("run")
         self.dispatches.append(
-            Dispatch(shader, source, groups, total, operands, words, self.layer, self._choice, run_word)
+            Dispatch(shader, source, groups, total, operands, words, self.layer, self._choices, run_word)
         )
 
 

@@ -4,8 +4,8 @@ import math
 from typing import get_args
 
 from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Take
-from tensel._ir.value import Step, Value, strides_of
-from tensel._kernels.dispatch import Emitter, kernel
+from tensel._ir.value import Step, Value, ceil_div, strides_of
+from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.expressions import stored_number
 from tensel._kernels.map import COMMON_RANK, merge_axes
 from tensel._kernels.parameters import Divisor, Parameter, divisors
@@ -41,7 +41,7 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
     if offset is not None:
         k.alias(y, x, offset)
         return
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, Parameter] = {"last": y.size - 1}
     defines = {"VIEWS": len(primitive.views), "X_PACKED": x.packed, "Y_PACKED": y.packed}
     for number, view in enumerate(primitive.views):
         sizes, (strides,) = merge_axes(view.shape, [view.strides])
@@ -54,10 +54,16 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
             _, slices, height, width = value.stored_shape
             sizes = {"pixels": height * width, "slices": slices, "channels": value.shape[1]}
             parameters.update({f"{name}_{key}": Divisor(size) for key, size in sizes.items()})
-    work = (4 if y.packed else 1) * (16 + 8 * len(primitive.views))
-    threads = math.prod(y.stored_shape)
+    work = 4 * (16 + 8 * len(primitive.views))
+    threads = math.prod(y.stored_shape) if y.packed else ceil_div(y.size, 4)
     k.dispatch(
-        "copy", threads, reads={"x": x}, writes={"y": y}, parameters=parameters, defines=defines, work=work
+        "copy",
+        threads,
+        reads={"x": x},
+        writes={"y": Fours(y)},
+        parameters=parameters,
+        defines=defines,
+        work=work,
     )
 
 

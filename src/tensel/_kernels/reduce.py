@@ -5,6 +5,7 @@ from tensel._ir.value import Step, ceil_div
 from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.parameters import Divisor
 
+_TEAM = 64
 _COMBINE = {"sum": "(a + b)", "prod": "(a * b)", "max": "maximum(a, b)", "min": "minimum(a, b)"}
 
 
@@ -13,20 +14,26 @@ def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
     (x,), y = step.inputs, step.output
     outer, length, inner = primitive.extents(x.stored_shape)
     per_thread = 128 if k.target.software else 32
+    uses_teams = False
+    if length >= _TEAM:
+        # A team reads neighbouring memory only where nothing lies between the elements that it joins.
+        methods = ["tree", "serial"] if inner == 1 and not k.target.software else ["serial", "tree"]
+        uses_teams = k.choose(f"reduce {x.shape} {y.shape}", methods) == "tree"
     while True:
-        parts = ceil_div(length, per_thread)
+        team = _TEAM if uses_teams and length >= _TEAM else 1
+        parts = ceil_div(length, per_thread * team)
         # Partial results stay in 32 bits, also where packed values are stored as halves.
-        partial = k.scratch((outer, parts, inner, 4 if x.packed or y.packed else 1), y.dtype)
+        partial = k.scratch((outer, parts, inner, 4 if y.packed else 1), y.dtype)
         result = y if parts == 1 else partial
         k.dispatch(
             "reduce",
-            outer * parts * inner,
+            outer * parts * inner * team,
             reads={"x": Fours(x) if y.packed else x},
             writes={"y": Fours(result) if y.packed else result},
             parameters={"inner": Divisor(inner), "parts": Divisor(parts), "length": length},
-            defines={"COMBINE(a, b)": _COMBINE[primitive.kind]},
-            group_size=16 if k.target.software else 64,
-            work=18 * ceil_div(length, parts),
+            defines={"COMBINE(a, b)": _COMBINE[primitive.kind], "TEAM": team},
+            group_size=16 if k.target.software and team == 1 else _TEAM,
+            work=18 * ceil_div(length, parts * team),
         )
         if parts == 1:
             return
