@@ -16,7 +16,7 @@ def check(ctx, case):
             for result, wanted in zip(prepared.run(inputs), expected, strict=True):
                 assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype)
                 if wanted.dtype == np.float16:
-                    np.testing.assert_allclose(result, wanted, rtol=1e-2, atol=1e-2)
+                    np.testing.assert_allclose(result, wanted, rtol=1e-2, atol=1e-5)
                 elif wanted.dtype.kind == "f":
                     np.testing.assert_allclose(result, wanted, rtol=1e-3, atol=1e-5)
                 else:

@@ -2,7 +2,8 @@
 
     outputs = tensel.backend.prepare(onnx.load("model.onnx")).run([image])
 
-Every call takes `ctx=`, a moderngl context. Without it, a headless context of this module's own is used.
+Every call takes `ctx=`, a moderngl context. Without it, this module makes a headless context of its own
+current, so a program that has a context passes it.
 """
 
 from __future__ import annotations

@@ -188,9 +188,10 @@ bit_xor = Function("xor", {"biu": "{0} ^ {1}"}, np.bitwise_xor)
 bit_not = Function("not", {"b": "{0} ^ 1", "iu": "~{0}"}, np.invert)
 maximum = Function("maximum", "maximum({0}, {1})", np.maximum)
 minimum = Function("minimum", "minimum({0}, {1})", np.minimum)
-# max(x, limit) and min(x, limit) in one comparison, for a limit that is not NaN. A NaN x stays.
-at_least = Function("at_least", "{0} < {1} ? {1} : {0}", lambda x, limit: np.where(x < limit, limit, x))
-at_most = Function("at_most", "{0} > {1} ? {1} : {0}", lambda x, limit: np.where(x > limit, limit, x))
+# max(x, limit) and min(x, limit) for a limit that is not NaN. A NaN x stays, which takes a test of its own:
+# compilers turn a comparison and a choice into a bare max.
+at_least = Function("at_least", {"f": "isnan({0}) ? {0} : max({0}, {1})", "biu": "max({0}, {1})"}, np.maximum)
+at_most = Function("at_most", {"f": "isnan({0}) ? {0} : min({0}, {1})", "biu": "min({0}, {1})"}, np.minimum)
 exp = Function("exp", {"f": "exp({0})"}, np.exp)
 log = Function("log", {"f": "safe_log({0})"}, np.log)
 sqrt = Function("sqrt", {"f": "safe_sqrt({0})"}, np.sqrt)

@@ -23,6 +23,8 @@ def refusal(node: Node) -> str | None:
     schema = _schema(node)
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):  # type: ignore[attr-defined]
         return "the operator is not supported"
+    if any(all(kind.startswith("seq(") for kind in port.types) for port in schema.inputs):
+        return "sequences are not supported"
     unknown = [name for name in node.attributes if name not in schema.attributes]
     return f"attribute {unknown[0]!r} is not supported" if unknown else None
 

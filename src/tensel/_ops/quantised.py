@@ -94,7 +94,8 @@ def quantize_linear(
         return _float(a) / _float(step)
 
     steps = b.map(divided, x, _lined_up(b, scale, x, axis, block_size))
-    return saturated(b, steps, _lined_up(b, zero_point, x, axis, block_size), dtype)
+    y = saturated(b, steps, _lined_up(b, zero_point, x, axis, block_size), dtype)
+    return y if y.const is None else b.constant(y.const, dtype)  # the host can hold the narrow types
 
 
 @op("DequantizeLinear")

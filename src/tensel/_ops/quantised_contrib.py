@@ -1,4 +1,4 @@
-"""The operators of its own that onnxruntime's quantiser writes. Most are a float operator between two scales."""
+"""What onnxruntime's quantiser writes in its own domain. Most are a float operator between two scales."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -47,7 +47,7 @@ def _quantised(
 
 
 def _same_operator(b: Builder, inputs: Sequence[Value | None], arity: int, **attributes: Any) -> Inline:
-    """For the inputs (tensor, scale, zero point) `arity` times, and then the result's scale and zero point."""
+    """`inputs` are (tensor, scale, zero point) `arity` times, then the result's scale and zero point."""
     x, (scale, *rest) = inputs[0], inputs[3 * arity :]
     if x is None or scale is None:
         raise ValueError("an input is missing")
