@@ -66,7 +66,9 @@ def outcomes(formats, seed, numbers):
         reader, writer = os.pipe()
         if not (child := os.fork()):
             try:
-                _run_in_child(formats, seed, numbers, os.fdopen(writer, "w"))
+                os.close(reader)
+                with os.fdopen(writer, "w") as report:
+                    _run_in_child(formats, seed, numbers, report)
             finally:
                 os._exit(0)
         os.close(writer)

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -61,7 +62,9 @@ def damage_onnx(data, rng):
         fields = list(_fields(model))
         names = [getattr(message, field.name) for message, field in fields if field.name == "name"]
         names += [name for node in model.graph.node for name in node.output]
-        _damage_field(*rng.choice(fields), ["", *names], rng)
+        # A number may not fit a 32-bit field.
+        with suppress(ValueError):
+            _damage_field(*rng.choice(fields), ["", *names], rng)
     return model.SerializeToString()
 
 

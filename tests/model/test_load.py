@@ -195,6 +195,8 @@ def test_everything_unsupported_is_in_one_error():
         ('y = Elu <alpha = "one"> (x)', "'alpha' must have the type FLOAT"),
         ("y = MaxPool <kernel_shape = [1], strides = [0]> (x)", r"'strides' cannot be \[0\]"),
         ("k = Constant <value_int = 1> () y = Add(x, k)", "float32 and int64"),
+        ("y = Squeeze <axes = [0]> (x)", "'axes' does not exist in opset 18"),
+        ("y = Gelu(x, x)", "cannot have 2 inputs"),
         ("y = Constant()", "exactly one value"),
     ],
 )

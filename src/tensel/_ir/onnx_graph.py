@@ -132,11 +132,17 @@ def node_to_proto(node: Node) -> onnx.NodeProto:
         elif isinstance(value, Graph):
             value = graph_to_proto(_with_own_outputs(value), key)
         elif isinstance(value, list | tuple) and not value:
-            # An empty list does not show its element type.
-            schema = onnx.defs.get_schema(node.op_type, node.opset, node.domain)
-            kind = AttributeProto.AttributeType.Value(schema.attributes[key].type.name)
+            kind = _type_of_empty_list(node, key)
         proto.attribute.append(helper.make_attribute(key, value, attr_type=kind))  # type: ignore[arg-type]
     return proto
+
+
+def _type_of_empty_list(node: Node, key: str) -> int:
+    try:
+        schema = onnx.defs.get_schema(node.op_type, node.opset, node.domain)
+        return AttributeProto.AttributeType.Value(schema.attributes[key].type.name)
+    except (onnx.defs.SchemaError, KeyError):
+        return AttributeProto.INTS
 
 
 def _with_own_outputs(subgraph: Graph) -> Graph:

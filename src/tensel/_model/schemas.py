@@ -11,6 +11,7 @@ import onnx
 from onnx.defs import OpSchema
 
 from tensel._errors import ModelError
+from tensel._ir.dtypes import SUPPORTED
 from tensel._ir.graph import Graph, Node
 from tensel._model.bounds import check_rank
 
@@ -46,8 +47,11 @@ class Signature:
 
 @lru_cache(maxsize=4096)
 def signature_of(op_type: str, opset: int, domain: str = "") -> Signature | None:
-    if not 0 < opset < 2**31 or not onnx.defs.has(op_type, opset, domain):
+    """An operator that is newer than the opset, as onnxruntime's tools write them, gets its first form."""
+    if not 0 < opset < 2**31 or not onnx.defs.has(op_type, domain):
         return None
+    while not onnx.defs.has(op_type, opset, domain):
+        opset += 1
     schema = onnx.defs.get_schema(op_type, opset, domain)
     optional = OpSchema.FormalParameterOption.Optional
     return Signature(
@@ -81,7 +85,13 @@ def check_input_types(node: Node, dtypes: list[np.dtype | None]) -> None:
     bound: dict[str, np.dtype] = {}
     for index, dtype in enumerate(dtypes):
         variable = signature.type_variables[min(index, len(signature.type_variables) - 1)]
-        if variable and dtype is not None and bound.setdefault(variable, dtype) != dtype:
+        # Between two operators, an integer of under eight bits is held in a wider type.
+        if (
+            variable
+            and dtype is not None
+            and dtype in SUPPORTED
+            and bound.setdefault(variable, dtype) != dtype
+        ):
             raise ModelError(f"{node.describe()} mixes inputs of type {bound[variable]} and {dtype}.")
 
 

@@ -12,6 +12,7 @@ from tensel._ir.dtypes import SUPPORTED
 from tensel._ir.graph import Graph, Node
 from tensel._ir.onnx_graph import dtype_of, text_of
 from tensel._model.names import all_graphs
+from tensel._model.schemas import signature_of
 from tensel._ops import find_unsupported
 
 _KINDS = {
@@ -36,6 +37,13 @@ class Problem:
 def find_problems(proto: onnx.ModelProto, graph: Graph) -> list[Problem]:
     """`graph` is the one read from `proto`, whose types say more than a Port can."""
     problems = [Problem(node.describe(), reason, node) for node, reason in find_unsupported(graph)]
+    refused = {problem.node for problem in problems}
+    for node in graph.all_nodes():
+        # One lowering serves several opsets, so it also takes attributes that this opset does not have.
+        signature = None if node in refused else signature_of(node.op_type, node.opset, node.domain)
+        if signature and (extra := node.attributes.keys() - signature.attribute_types.keys()):
+            reason = f"attribute {min(extra)!r} does not exist in opset {node.opset}"
+            problems.append(Problem(node.describe(), reason, node))
     inputs = {port.name for port in graph.inputs}
     for info in proto.graph.input:
         if text_of(info.name) in inputs and (reason := _type_problem(info.type, required=True)):

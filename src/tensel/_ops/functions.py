@@ -44,11 +44,14 @@ def expand(node: Node, inputs: Sequence[Value | None]) -> Inline:
             else onnx.TypeProto()
             for value in inputs
         ]
-        data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
-            _nearest(schema.context_dependent_function_opset_versions, node.opset),  # type: ignore[attr-defined]
-            call.SerializeToString(),
-            [kind.SerializeToString() for kind in types],
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+                _nearest(schema.context_dependent_function_opset_versions, node.opset),  # type: ignore[attr-defined]
+                call.SerializeToString(),
+                [kind.SerializeToString() for kind in types],
+            )
+        except (onnx.shape_inference.InferenceError, RuntimeError) as error:
+            raise ValueError(str(error)) from error
     else:
         version = _nearest(schema.function_opset_versions, node.opset)  # type: ignore[attr-defined]
         data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]

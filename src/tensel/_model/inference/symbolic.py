@@ -54,6 +54,9 @@ def _ask_onnx(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
         results = onnx.shape_inference.infer_node_outputs(signature.schema, node_to_proto(node), types, data)
         facts = {name: Fact(*type_from_proto(result)) for name, result in results.items() if name}
     except onnx.shape_inference.InferenceError as error:
+        if data and "ParseData" in str(error):
+            # ONNX reads some parameters as int64 only, although it allows int32.
+            return _ask_onnx(node, {name: Fact(fact.dtype, fact.shape) for name, fact in inputs.items()})
         shapes = ", ".join(str(fact.shape) for fact in inputs.values())
         raise ModelError(f"{node.describe()} does not fit its inputs {shapes}: {str(error)!r}.") from None
     except (onnx.checker.ValidationError, LookupError, RuntimeError, TypeError, ValueError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 
+from tensel._compiler.lower import load_allowance
 from tensel._errors import ModelError
 from tensel._ir.graph import Graph, Node
 from tensel._model.bounds import check_shape
@@ -14,7 +15,6 @@ from tensel._model.inference.fact import UNKNOWN, Fact
 from tensel._model.inference.partial import partial_facts
 from tensel._model.inference.symbolic import symbolic_facts
 from tensel._model.schemas import check_input_types
-from tensel._ops.builder import Allowance
 
 
 class Inference:
@@ -23,7 +23,7 @@ class Inference:
     def __init__(self, graph: Graph, unsupported: Collection[Node] = ()) -> None:
         self._facts = {port.name: Fact(port.dtype, port.shape) for port in graph.inputs}
         self._unsupported = set(unsupported)
-        self._allowance = Allowance()
+        self._allowance = load_allowance()
         self.add_constants(graph)
 
     def __getitem__(self, name: str) -> Fact:

@@ -20,6 +20,6 @@ def optimize(graph: Graph) -> Inference:
     remove_dead_code(graph)
     simplify(graph, facts)
     remove_dead_code(graph)
-    fold_affine_into_weights(graph)
+    fold_affine_into_weights(graph, facts)
     remove_dead_code(graph)
     return facts

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensel._ir.graph import Graph, Node
+from tensel._model.inference import Inference
 from tensel._model.names import names_in
 
 # Changing a weight that several layers share means copying it, which is only worth it for a small one.
@@ -26,15 +27,16 @@ class _Affine:
         return _Affine(self.scale * other.scale, self.shift * other.scale + other.shift)
 
 
-def fold_affine_into_weights(graph: Graph) -> None:
-    folder = _Folder(graph)
+def fold_affine_into_weights(graph: Graph, facts: Inference) -> None:
+    folder = _Folder(graph, facts)
     with np.errstate(all="ignore"):
         folded = {step for node in graph.nodes for step in folder.fold_after(node)}
     graph.nodes = [node for node in graph.nodes if node not in folded]
 
 
 class _Folder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, facts: Inference) -> None:
+        self._facts = facts
         self._constants = graph.constants
         self._names = names_in(graph)
         self._uses = Counter(name for node in graph.nodes for name in node.reads())
@@ -47,6 +49,9 @@ class _Folder:
         if channels is None:
             return []
         weight = self._constants[layer.inputs[1]]
+        # The newest Gemm takes any rank, and then its channels are not on axis 1.
+        if layer.op_type == "Gemm" and len(self._facts[layer.inputs[0]].shape or ()) != 2:
+            return []
         bias_name = layer.inputs[2] if len(layer.inputs) > 2 else ""
         bias = self._constants.get(bias_name) if bias_name else np.zeros(channels)
         if bias is None or not _is_per_channel_bias(layer, bias, channels):
