@@ -183,7 +183,8 @@ class _Walk:
         # A damaged file can hand a lowering any mix of ranks, types and missing inputs.
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
             shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name in self.values)
-            raise ModelError(f"{node.describe()} cannot take inputs of shape {shapes}: {error}.") from error
+            culprit = self.builder.node.describe()  # a later trip of a loop sets this to the loop
+            raise ModelError(f"{culprit} cannot take inputs of shape {shapes}: {error}.") from error
 
     def _fresh_name(self) -> str:
         self._names_made += 1

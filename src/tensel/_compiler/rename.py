@@ -13,7 +13,8 @@ def renamed(node: Node, names: Mapping[str, str]) -> Node:
         for key, value in node.attributes.items()
     }
     inputs, outputs = ([names.get(name, name) for name in part] for part in (node.inputs, node.outputs))
-    return replace(node, inputs=inputs, outputs=outputs, attributes=attributes)
+    label = node.name or next(filter(None, node.outputs), "")  # errors keep speaking of the model's names
+    return replace(node, inputs=inputs, outputs=outputs, attributes=attributes, name=label)
 
 
 def _with_captures_renamed(graph: Graph, names: Mapping[str, str]) -> Graph:

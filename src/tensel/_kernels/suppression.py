@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tensel._ir import dtypes
 from tensel._ir.indexing import ListKept, Suppress
 from tensel._ir.value import Step, Value, ceil_div
-from tensel._kernels.dispatch import Emitter, Fours, kernel
+from tensel._kernels.dispatch import MAX_LOOP_TRIPS, Emitter, Fours, kernel
 from tensel._kernels.indexing import fill
 from tensel._kernels.parameters import Divisor, Parameter
 from tensel._kernels.sorting import Entries, merge_sort
@@ -18,8 +18,7 @@ from tensel._kernels.sorting import Entries, merge_sort
 _FIRST_BLOCK = 128
 _LARGEST_BLOCK = 1024  # one word tells which of a candidate's 32 words of overlaps are in use
 _NOTE_BYTES = 12 << 20
-_COMPARISONS = 48_000  # in one thread
-_ENOUGH_THREADS = 4096
+_ENOUGH_THREADS = 1024
 
 
 def _note_words(block: int) -> int:
@@ -72,9 +71,12 @@ def suppress(k: Emitter, primitive: Suppress, step: Step) -> None:
             "boxes": boxes.shape[1],
             "capacity": capacity,
         }
-        per_thread = min(ceil_div(rows * block, _ENOUGH_THREADS), 8) if k.target.software else 1
-        lanes, most_kept = ceil_div(block, per_thread), min(start, capacity)
-        kept_at_once = _COMPARISONS // per_thread
+        most_kept, block_trips = min(start, capacity), block + 2 * _note_words(block)
+        per_thread = 1
+        if k.target.software:  # a thread with nothing to do is not free there
+            fitting = max(MAX_LOOP_TRIPS // (most_kept + block_trips + 1), 4)
+            per_thread = min(ceil_div(rows * block, _ENOUGH_THREADS), fitting)
+        lanes, kept_at_once = ceil_div(block, per_thread), MAX_LOOP_TRIPS // per_thread - block_trips
         for first_kept in range(0, max(most_kept, 1), kept_at_once):
             stop_kept = min(first_kept + kept_at_once, most_kept)
             k.dispatch(
@@ -97,8 +99,9 @@ def suppress(k: Emitter, primitive: Suppress, step: Step) -> None:
                     "first_kept": first_kept,
                     "stop_kept": stop_kept,
                 },
+                group_size=16 if k.target.software else 64,
                 work=1024 if start == 0 else 64,
-                loop_trips=per_thread * (stop_kept - first_kept + block + 2 * _note_words(block)),
+                loop_trips=per_thread * (stop_kept - first_kept + block_trips),
             )
         k.dispatch(
             "suppression/choose",
