@@ -20,6 +20,8 @@ int divide_toward_zero(int a, int b) {
 }
 
 uint to_unsigned(float x) { return x < 0.0 ? uint(int(x)) : uint(x); }
+// An int64 that 32 bits cannot hold saturates, as a constant does.
+int to_saturated(float x) { return x >= 2147483648.0 ? 0x7FFFFFFF : int(max(x, -2147483648.0)); }
 
 float safe_sqrt(float x) { return x < 0.0 ? NAN : sqrt(x); }
 float safe_log(float x) { return x > 0.0 ? log(x) : x == 0.0 ? -INFINITY : NAN; }

@@ -155,6 +155,11 @@ def test_a_cast_to_float16_rounds_as_numpy(ctx):
     np.testing.assert_array_equal(run_gpu(ctx, make_model(nodes, {"x": x}, "y"), {"x": x})[0], expected)
 
 
+def test_a_cast_to_int64_truncates_and_saturates_at_32_bits(ctx):
+    x = np.float32([-2.7, 2.7, 1e12, -math.inf])
+    assert run(ctx, "Cast", x, to=TensorProto.INT64).tolist() == [-2, 2, 2**31 - 1, -(2**31)]
+
+
 def test_bit_cast_of_every_float16(ctx):
     bits = np.arange(1 << 16, dtype=np.uint16)
     halves = bits.view(np.float16)

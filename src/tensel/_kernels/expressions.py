@@ -35,6 +35,8 @@ def _cast(text: str, source: np.dtype, dtype: np.dtype) -> str:
         return f"int({text} != {_literal(0, source)})"
     if dtype == dtypes.FLOAT16:
         return f"round_to_half(float({text}))"
+    if source.kind == "f" and dtype == dtypes.INT64:
+        return f"to_saturated({text})"
     if source.kind == "f" and dtype.kind == "u":
         return _narrowed(f"to_unsigned({text})", dtype)
     return _narrowed(f"{dtypes.glsl_type(dtype)}({text})", dtype)

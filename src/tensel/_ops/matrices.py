@@ -31,7 +31,7 @@ def gemm(
             return b.map(lambda a: scale * a, value)
         return b.map(lambda a: (scale * a.cast(dtypes.FLOAT32)).cast(a.dtype), value)
 
-    x = b.transpose(x, (1, 0) if transA else (0, 1))
+    x = b.move_axis(x, -1, -2) if transA and x.rank > 1 else x
     y = b.transpose(y, (1, 0) if transB else (0, 1))
     product = scaled(b.matmul(x, y), alpha)
     return product if offset is None or beta == 0 else b.map(expr.add, product, scaled(offset, beta))

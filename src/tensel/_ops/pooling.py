@@ -91,6 +91,11 @@ def average_pool(
     strides: Sequence[int] | None = None,
 ) -> Value:
     window = sliding_window(x.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, bool(ceil_mode))
+    if count_include_pad and max(window.dilations) > 1:
+        # ONNX's reference counts the overhang of `ceil_mode` as padding, and PyTorch does not.
+        # PyTorch has no dilated mean, so each is followed where it can be the model's source.
+        taps = math.prod(window.kernel)
+        return b.map(lambda total: total / expr.uniform(taps, total.dtype), _pool(b, "sum", x, window))
     return _pool(b, "padded_mean" if count_include_pad else "mean", x, window)
 
 

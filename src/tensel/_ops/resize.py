@@ -34,7 +34,6 @@ class _Axis:
     length: int
     resized: int
     scale: float
-    span: float  # the resized length before it is rounded
     start: float = 0
     end: float = 1
 
@@ -48,11 +47,11 @@ class _Axis:
         if mode == "tf_half_pixel_for_nn":
             return (x + 0.5) / scale
         if mode == "align_corners":
-            return x * last / (self.span - 1) if self.resized > 1 else x
+            return x * last / (self.resized - 1) if self.resized > 1 else x
         if mode == "tf_crop_and_resize":
             if self.resized == 1:
                 return x + 0.5 * (self.start + self.end) * last
-            return self.start * last + x * (self.end - self.start) * last / (self.span - 1)
+            return self.start * last + x * (self.end - self.start) * last / (self.resized - 1)
         if mode == "pytorch_half_pixel" and self.resized == 1:
             return x
         centred = (x + 0.5) / scale - 0.5
@@ -134,11 +133,10 @@ def _blend(b: Builder, x: Value, taps: dict[int, Taps]) -> Value:
     )
 
 
-def _scaled(length: int, scale: float, keeps_fraction: bool) -> tuple[int, int, float, float]:
+def _scaled(length: int, scale: float) -> tuple[int, int, float]:
     if not 0 < scale < math.inf:
         raise ValueError(f"a scale must be positive, not {scale}")
-    span = float(np.float32(scale) * np.float32(length))
-    return length, int(span), scale, span if keeps_fraction else int(span)
+    return length, int(np.float32(scale) * np.float32(length)), scale
 
 
 @op("Resize", since=11)
@@ -167,12 +165,10 @@ def resize(
         if keep_aspect_ratio_policy != "stretch":
             ratios = [min(ratios) if keep_aspect_ratio_policy == "not_larger" else max(ratios)] * len(ratios)
             wanted = [int(ratios[0] * length + 0.5) for length in lengths]
-        extents = list(zip(lengths, wanted, ratios, map(float, wanted), strict=True))
+        extents = list(zip(lengths, wanted, ratios, strict=True))
     elif scales is not None:
-        # Corners are aligned to the unrounded length from opset 19 on, as in ONNX's reference; exporters
-        # of earlier opsets mean the rounded one.
         factors = b.host(scales).tolist()
-        extents = [_scaled(n, s, b.node.opset >= 19) for n, s in zip(lengths, factors, strict=True)]
+        extents = [_scaled(n, s) for n, s in zip(lengths, factors, strict=True)]
     else:
         raise ValueError("it needs scales or sizes")
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
@@ -215,7 +211,7 @@ def upsample(
 ) -> Value:
     """Before opset 11, coordinates are asymmetric, and nearest rounds up only when it shrinks."""
     pairs = zip(x.shape, b.host(scales).tolist(), strict=True)
-    geometry = {axis: _Axis(*_scaled(n, s, False)) for axis, (n, s) in enumerate(pairs) if s != 1}
+    geometry = {axis: _Axis(*_scaled(n, s)) for axis, (n, s) in enumerate(pairs) if s != 1}
     sources = {axis: along.sources("asymmetric") for axis, along in geometry.items()}
     if x.size == 0 or not all(along.resized for along in geometry.values()):
         return b.full([len(sources[a]) if a in sources else n for a, n in enumerate(x.shape)], 0, x.dtype)
