@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import moderngl
 import pytest
 
@@ -31,3 +34,9 @@ def test_notices_a_driver_that_computes_wrongly(cli, monkeypatch):
     run = ts.Worker.run
     monkeypatch.setattr(ts.Worker, "run", lambda *arguments: [run(*arguments)[0] * 0.9])
     assert "wrongly" in cli("doctor", status=1)
+
+
+def test_with_a_display_it_tries_a_window_too(display):
+    report = subprocess.check_output([sys.executable, "-m", "tensel", "doctor"], env=display, text=True)
+    assert "opens on" in report
+    assert "ran correctly" in report

@@ -27,13 +27,14 @@ def doctor_command() -> None:
         "onnxruntime",
         _version("onnxruntime", 'only backend="cpu" and `tensel check` need it: pip install onnxruntime'),
     )
+    # First, because GLX refuses a thread on which an EGL context has been current.
+    _row("Window", _window())
     ctx = ts.create_context()
     try:
         _describe(Device.of(ctx))
         _row("Self-test", _self_test(ctx))
     finally:
         ctx.release()
-    _row("Window", _window())
 
 
 def _row(name: str, value: object) -> None:
