@@ -86,7 +86,9 @@ def test_a_huge_rank(body):
 
 
 def test_folded_constants_have_a_total(monkeypatch):
-    monkeypatch.setattr("tensel._model.inference.walk.Allowance", lambda: Allowance(folded_bytes=1_000_000))
+    monkeypatch.setattr(
+        "tensel._model.inference.walk.load_allowance", lambda: Allowance(folded_bytes=1_000_000)
+    )
     body = "v0 = Expand(one, size) " + " ".join(f"v{i + 1} = Sin(v{i})" for i in range(100))
     with little_memory():
         model = ts.load(parse(f"g (float[1] x) => (float[] v100) {{ {body} }}", one=(1,), size=[100_000]))

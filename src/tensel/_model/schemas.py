@@ -60,7 +60,7 @@ def signature_of(op_type: str, opset: int, domain: str = "") -> Signature | None
         range(schema.min_output, schema.max_output + 1),
         frozenset(index for index, parameter in enumerate(schema.inputs) if parameter.option == optional),
         tuple(parameter.type_str if parameter.is_homogeneous else None for parameter in schema.inputs),
-        {name: attribute.type.name for name, attribute in schema.attributes.items()},
+        {name: attribute.type.name for name, attribute in schema.attributes.items()},  # type: ignore[attr-defined]
         frozenset(name for name, attribute in schema.attributes.items() if attribute.required),
     )
 

@@ -108,7 +108,7 @@ def _checked_shape(port: Port, shape: Sequence[Size], pins: Dims) -> tuple[Size,
             sizes.append(int(size))
         else:
             raise InputError(f"{problem} has the size {size!r}. Use an integer, or None to keep it dynamic.")
-        if name in pins and sizes[-1] != pins[name]:
+        if name and name in pins and sizes[-1] != pins[name]:
             raise InputError(f"{problem} disagrees with dims, which pins {name!r} to {pins[name]}.")
     return tuple(sizes)
 

@@ -36,14 +36,14 @@ class Problem:
 
 def find_problems(proto: onnx.ModelProto, graph: Graph) -> list[Problem]:
     """`graph` is the one read from `proto`, whose types say more than a Port can."""
-    problems = [Problem(node.describe(), reason, node) for node, reason in find_unsupported(graph)]
+    problems = [Problem(node.describe(), why, node) for node, why in find_unsupported(graph)]
     refused = {problem.node for problem in problems}
     for node in graph.all_nodes():
         # One lowering serves several opsets, so it also takes attributes that this opset does not have.
         signature = None if node in refused else signature_of(node.op_type, node.opset, node.domain)
         if signature and (extra := node.attributes.keys() - signature.attribute_types.keys()):
-            reason = f"attribute {min(extra)!r} does not exist in opset {node.opset}"
-            problems.append(Problem(node.describe(), reason, node))
+            stray = f"attribute {min(extra)!r} does not exist in opset {node.opset}"
+            problems.append(Problem(node.describe(), stray, node))
     inputs = {port.name for port in graph.inputs}
     for info in proto.graph.input:
         if text_of(info.name) in inputs and (reason := _type_problem(info.type, required=True)):

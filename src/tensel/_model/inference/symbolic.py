@@ -12,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tensel._errors import ModelError
-from tensel._ir.dtypes import FLOAT32
+from tensel._ir.dtypes import FLOAT32, INT32, INT64
 from tensel._ir.graph import Node, SymbolicShape
 from tensel._ir.onnx_graph import node_to_proto, type_from_proto
 from tensel._model.bounds import check_rank
@@ -54,9 +54,11 @@ def _ask_onnx(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
         results = onnx.shape_inference.infer_node_outputs(signature.schema, node_to_proto(node), types, data)
         facts = {name: Fact(*type_from_proto(result)) for name, result in results.items() if name}
     except onnx.shape_inference.InferenceError as error:
-        if data and "ParseData" in str(error):
+        narrow = [name for name in data if name != node.inputs[0] and inputs[name].dtype == INT32]
+        if narrow and "ParseData" in str(error):
             # ONNX reads some parameters as int64 only, although it allows int32.
-            return _ask_onnx(node, {name: Fact(fact.dtype, fact.shape) for name, fact in inputs.items()})
+            widened = {name: Fact.of(np.asarray(inputs[name].const, INT64)) for name in narrow}
+            return _ask_onnx(node, {**inputs, **widened})
         shapes = ", ".join(str(fact.shape) for fact in inputs.values())
         raise ModelError(f"{node.describe()} does not fit its inputs {shapes}: {str(error)!r}.") from None
     except (onnx.checker.ValidationError, LookupError, RuntimeError, TypeError, ValueError):
