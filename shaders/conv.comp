@@ -1,11 +1,11 @@
 // Convolution. A thread keeps PIXELS neighbouring pixels of SLICES output slices in registers.
 //
-// Each step of its one loop takes DEPTH input slices and TAPS taps of one kernel row, of which LANES
+// Each step of its one loop takes TAPS taps of one kernel row and one input slice, of which LANES
 // channels are real. Weights are stored in the order in which they are read. If SHARED, a work group has
 // one block of output slices, and stages their weights in shared memory, STAGE steps at a time.
 #include "include/emit.glsl"
 
-#define SLICE_WEIGHTS (DEPTH * TAPS * LANES)
+#define SLICE_WEIGHTS (TAPS * LANES)
 #define STEP_WEIGHTS (SLICES * SLICE_WEIGHTS)
 
 #if SHARED
@@ -23,14 +23,14 @@ void accumulate(int step, int weights, int origin, int top, int left) {
     left += peel(step, p_row_steps) * TAPS * GAP;
     top += peel(step, p_kernel_rows) * p_row_gap;
 #endif
-    int start = origin + step * DEPTH * p_plane + top * p_width + left;
+    int start = origin + step * p_plane + top * p_width + left;
 
     // Taps that fall on the same input are the same expression, which the compiler reads once.
-    vec4 inputs[PIXELS][DEPTH * TAPS];
-    for (int p = 0; p < PIXELS; p++) {
-        for (int i = 0; i < DEPTH * TAPS; i++) {
-            int offset = p * STRIDE + (i % TAPS) * GAP;
-            int at = start + (i / TAPS) * p_plane + offset;
+    vec4 inputs[PIXELS][TAPS];
+    UNROLL(p, PIXELS) {
+        for (int i = 0; i < TAPS; i++) {
+            int offset = p * STRIDE + i * GAP;
+            int at = start + offset;
 #if PADDED
             bool inside = uint(top) < uint(p_height) && uint(left + offset) < uint(p_width);
             inputs[p][i] = mix(vec4(0.0), x(inside ? at : 0), bvec4(inside));
@@ -39,16 +39,16 @@ void accumulate(int step, int weights, int origin, int top, int left) {
 #endif
         }
     }
-    for (int s = 0; s < SLICES; s++) {
-        vec4 weight[DEPTH * TAPS][LANES];
-        for (int i = 0; i < DEPTH * TAPS; i++) {
+    UNROLL(s, SLICES) {
+        vec4 weight[TAPS][LANES];
+        for (int i = 0; i < TAPS; i++) {
             for (int j = 0; j < LANES; j++) weight[i][j] = WEIGHT(weights + s * SLICE_WEIGHTS + i * LANES + j);
         }
         // One output at a time: on a CPU that keeps its weights in registers.
-        for (int lane = 0; lane < OUT_LANES; lane++) {
+        UNROLL(lane, OUT_LANES) {
             for (int p = 0; p < PIXELS; p++) {
                 float total = sum[p][s][lane];
-                for (int i = 0; i < DEPTH * TAPS; i++) {
+                for (int i = 0; i < TAPS; i++) {
                     for (int j = 0; j < LANES; j++) total += weight[i][j][lane] * inputs[p][i][j];
                 }
                 sum[p][s][lane] = total;
@@ -99,7 +99,9 @@ void main() {
 #endif
 
     if (tile >= p_tiles) return;
-    for (int s = 0; s < SLICES; s++) {
-        for (int p = 0; p < PIXELS; p++) emit(sum[p][s], batch, slice + s, row, column + p);
+    UNROLL(s, SLICES) {
+        UNROLL(p, PIXELS) {
+            emit(sum[p][s], batch, slice + s, row, column + p);
+        }
     }
 }

@@ -15,7 +15,12 @@ void main() {
     vec4 start = bias(slice);
     for (int r = 0; r < ROWS; r++) for (int p = 0; p < PIXELS; p++) sum[r][p] = start;
 
+#if LOOPS
     for (int step = 0; step < STEPS; step++) {
+#else
+    {
+        const int step = 0;
+#endif
         int top = row * ROW_STRIDE - p_top;
         int left = column * STRIDE - p_left;
 #if LOOPS
@@ -28,8 +33,8 @@ void main() {
             for (int j = 0; j < TAPS; j++) weight[i][j] = w(((slice * STEPS + step) * TAP_ROWS + i) * TAPS + j);
         }
         // Taps that fall on the same input are the same expression, which the compiler reads once.
-        for (int r = 0; r < ROWS; r++) {
-            for (int p = 0; p < PIXELS; p++) {
+        UNROLL(r, ROWS) {
+            UNROLL(p, PIXELS) {
                 vec4 inputs[TAP_ROWS][TAPS];
                 for (int i = 0; i < TAP_ROWS; i++) {
                     for (int j = 0; j < TAPS; j++) {
@@ -46,7 +51,9 @@ void main() {
             }
         }
     }
-    for (int r = 0; r < ROWS; r++) {
-        for (int p = 0; p < PIXELS; p++) emit(sum[r][p], batch, slice, row + r, column + p);
+    UNROLL(r, ROWS) {
+        UNROLL(p, PIXELS) {
+            emit(sum[r][p], batch, slice, row + r, column + p);
+        }
     }
 }

@@ -29,7 +29,7 @@ int across, down;
 void accumulate(int k) {
     a_type left[ROWS];
     for (int r = 0; r < ROWS; r++) left[r] = LEFT(r, k);
-    for (int f = 0; f < FOURS; f++) {
+    UNROLL(f, FOURS) {
         b_type right[4];
         for (int j = 0; j < 4; j++) right[j] = RIGHT(4 * k + j, f);
         for (int r = 0; r < ROWS; r++) {
@@ -70,8 +70,8 @@ void main() {
 #else
     for (int k = 0; k < p_depth; k++) accumulate(k);
 #endif
-    for (int r = 0; r < ROWS; r++) {
-        for (int f = 0; f < FOURS; f++) {
+    UNROLL(r, ROWS) {
+        UNROLL(f, FOURS) {
             int row = first_row + r * SPACING, four = first_four + f * SPACING;
             if (row < p_rows && four < p_fours) store_y((batch * p_rows + row) * p_fours + four, sum[r][f]);
         }

@@ -19,7 +19,7 @@ void main() {
     ivec4 tile = find_tile(thread, at);
     int plane = (tile.x * p_slices + tile.y) * p_height * p_width;
     vec4 v[6][6];
-    for (int i = 0; i < 6; i++) {
+    UNROLL(i, 6) {
         for (int j = 0; j < 6; j++) {
             int row = tile.z - p_top + i, column = tile.w - p_left + j;
             bool inside = uint(row) < uint(p_height) && uint(column) < uint(p_width);
@@ -27,7 +27,7 @@ void main() {
         }
         transform(v[i][0], v[i][1], v[i][2], v[i][3], v[i][4], v[i][5]);
     }
-    for (int j = 0; j < 6; j++) {
+    UNROLL(j, 6) {
         transform(v[0][j], v[1][j], v[2][j], v[3][j], v[4][j], v[5][j]);
         for (int i = 0; i < 6; i++) store_y(at + (6 * i + j) * p_threads, v[i][j]);
     }

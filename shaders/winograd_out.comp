@@ -17,14 +17,14 @@ void main() {
     int at;
     ivec4 tile = find_tile(thread, at);
     vec4 v[6][6];
-    for (int j = 0; j < 6; j++) {
+    UNROLL(j, 6) {
         for (int i = 0; i < 6; i++) v[i][j] = x(at + (6 * i + j) * p_threads);
         transform(v[0][j], v[1][j], v[2][j], v[3][j], v[4][j], v[5][j]);
     }
     vec4 offset = bias(tile.y);
-    for (int i = 0; i < 4; i++) {
+    UNROLL(i, 4) {
         transform(v[i][0], v[i][1], v[i][2], v[i][3], v[i][4], v[i][5]);
-        for (int j = 0; j < 4; j++) {
+        UNROLL(j, 4) {
             int row = tile.z + i, column = tile.w + j;
             if (row < p_out_height && column < p_out_width) emit(v[i][j] + offset, tile.x, tile.y, row, column);
         }

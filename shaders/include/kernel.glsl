@@ -12,6 +12,9 @@
 
 layout(local_size_x = GROUP_SIZE) in;
 
+// A loop that tensel writes out before compiling, for one whose counter indexes registers.
+#define UNROLL(i, count) for (int i = 0; i < count; i++)
+
 #include "include/access.glsl"
 #include "operands"
 

@@ -7,6 +7,7 @@ from functools import cache
 from tensel._resources import SHADERS
 
 _INCLUDE = re.compile(r'^#include "([\w./]+)"$', re.MULTILINE)
+_UNROLL = re.compile(r"^( *)UNROLL\((\w+), (\w+)\) \{$(.*?)^\1\}$", re.MULTILINE | re.DOTALL)
 
 Defines = Mapping[str, int | bool | str]
 
@@ -32,4 +33,22 @@ def assemble(name: str, defines: Defines | None = None, generated: Mapping[str, 
         return _INCLUDE.sub(expand, texts[path] if path in texts else _read(path))
 
     lines = [f"#define {key} {int(v) if isinstance(v, bool) else v}" for key, v in (defines or {}).items()]
-    return "\n".join(["#version 430 core", *lines, _INCLUDE.sub(expand, _read(name))])
+    return "\n".join(
+        ["#version 430 core", *lines, _INCLUDE.sub(expand, _unrolled(_read(name), defines or {}))]
+    )
+
+
+def _unrolled(text: str, defines: Defines) -> str:
+    """Writes out `UNROLL(i, COUNT) {`, up to the brace at its indent, once for each i.
+
+    A compiler gives up on unrolling a loop with a large body. Its arrays then leave the registers, which
+    makes a kernel ten times slower.
+    """
+
+    def repeat(match: re.Match[str]) -> str:
+        indent, counter, count, body = match.groups()
+        body = _unrolled(body, defines)
+        trips = range(int(defines.get(count, count)))
+        return "\n".join(f"{indent}{{ const int {counter} = {trip};{body}{indent}}}" for trip in trips)
+
+    return _UNROLL.sub(repeat, text)

@@ -45,10 +45,10 @@ def test_every_dense_block(ctx, slices):
     assert any("shared" in name for name in tried)
 
 
-def test_pointwise_blocks_of_both_depths(ctx):
+def test_pointwise_blocks_with_more_weights_than_are_staged_at_once(ctx):
     case = convolution((1, 280, 13, 11), (10, 280, 1, 1))
     tried = check_variants(ctx, *case, "conv", lambda name: name.startswith("2 pixels x 2"), atol=3e-4)
-    assert len(tried) == 4
+    assert len(tried) == 2
 
 
 def test_grouped_blocks(ctx):

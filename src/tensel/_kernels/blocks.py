@@ -12,6 +12,7 @@ _READ = 15
 _STORE = 80
 _CARRY = 8  # keeping one vec4 sum from one trip of a loop to the next
 _THREAD = 120
+_CACHED_PRODUCTS = 450  # a longer loop falls out of the processor's instruction cache
 _LANES = 8
 # What a new program must save in each inference, for each multiply-add in its text: it is slow to compile.
 _WORTH_COMPILING = 700
@@ -31,7 +32,8 @@ class Load:
     @property
     def work(self) -> int:
         carries = self.stores * _CARRY * (self.steps > 1)
-        return self.steps * (self.reads * _READ + self.products + carries) + self.stores * _STORE + _THREAD
+        products = self.products + max(self.products - _CACHED_PRODUCTS, 0) // 2
+        return self.steps * (self.reads * _READ + products + carries) + self.stores * _STORE + _THREAD
 
     @property
     def text(self) -> int:

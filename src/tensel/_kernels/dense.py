@@ -26,11 +26,10 @@ _STAGED_WEIGHTS = 256
 class _Block:
     pixels: int
     slices: int
-    depth: int
     shared: bool
 
     def __str__(self) -> str:
-        return f"{self.pixels} pixels x {self.slices} slices x {self.depth} deep" + ", shared" * self.shared
+        return f"{self.pixels} pixels x {self.slices} slices" + ", shared" * self.shared
 
 
 @dataclass(frozen=True)
@@ -114,28 +113,25 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
     loads = []
     across = {p: distinct_reads(p, conv.strides[1], taps, conv.dilations[1]) for p in _PIXELS if p <= columns}
     for members in _SLICES[:slices]:
-        span = channels.span(members)
-        for depth in (1, 2) if taps == 1 and span % 2 == 0 else (1,):
-            steps = span // depth * kernel_rows * kernel_columns // taps
-            weights = members * depth * taps * lanes
-            for pixels, reads in across.items():
-                tiles, products = batch * rows * ceil_div(columns, pixels), out_lanes * pixels * weights
-                if products > _MOST_PRODUCTS or pixels * members > _MOST_SUMS:
-                    continue
-                threads = tiles * ceil_div(slices, members)
-                load = Load(threads, steps, depth * reads + weights, products, pixels * members)
-                can_share = tiles >= _SHARED_GROUP and load.stores <= 8
-                loads += [(_Block(pixels, members, depth, shared), load) for shared in {False, can_share}]
+        steps = channels.span(members) * kernel_rows * kernel_columns // taps
+        weights = members * taps * lanes
+        for pixels, inputs in across.items():
+            tiles, products = batch * rows * ceil_div(columns, pixels), out_lanes * pixels * weights
+            if products > _MOST_PRODUCTS or pixels * members > _MOST_SUMS:
+                continue
+            load = Load(
+                tiles * ceil_div(slices, members), steps, inputs + weights, products, pixels * members
+            )
+            can_share = tiles >= _SHARED_GROUP and load.stores <= 8
+            loads += [(_Block(pixels, members, shared), load) for shared in {False, can_share}]
     code = epilogue(step)
     key = f"conv {x.shape} {w.shape} {y.shape} {conv.strides} {conv.dilations}"
     block, load = choose_block(k, key, ("conv", *structure.values(), code.text), loads)
 
     def in_reading_order(array: np.ndarray) -> np.ndarray:
         filters = channels.filters(array, block.slices)[:, :, :, :, :lanes]
-        filters = filters.reshape(
-            *filters.shape[:3], -1, block.depth, lanes, kernel_rows, kernel_columns // taps, taps
-        )
-        return filters.transpose(0, 3, 6, 7, 1, 4, 8, 5, 2)
+        filters = filters.reshape(*filters.shape[:-1], kernel_columns // taps, taps)
+        return filters.transpose(0, 3, 5, 6, 1, 7, 4, 2)
 
     row_tiles = ceil_div(columns, block.pixels)
     tiles, blocks = batch * rows * row_tiles, ceil_div(slices, block.slices)
@@ -147,7 +143,7 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
     reads["bias"] = arranged(k, bias, lambda array: in_fours(array)[picked])
     if conv.groups > 1:
         reads["origins"] = k.constant(channels.windows(block.slices)[0])
-    step_weights = block.slices * block.depth * taps * lanes
+    step_weights = block.slices * taps * lanes
     k.dispatch(
         "conv",
         ceil_div(tiles, chunk_tiles) * blocks * chunk_tiles,
@@ -175,7 +171,6 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
         defines={
             "PIXELS": block.pixels,
             "SLICES": block.slices,
-            "DEPTH": block.depth,
             "SHARED": block.shared,
             "STAGE": _STAGED_WEIGHTS // step_weights,
             **structure,
