@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -165,7 +166,7 @@ class _Walk:
                     )
                 self.values[name] = value
 
-    def _call(self, node: Node) -> object:
+    def _call(self, node: Node) -> Any:
         if reason := _ops.refusal(node):
             raise UnsupportedError(f"{node.describe()}: {reason}.")
         try:

@@ -332,7 +332,7 @@ class Builder:
         """`np.take`. A negative index counts from the end, and one out of range is clamped."""
         axis = normalize_axis_index(axis, x.rank)
         shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
-        if indices.dtype.kind not in "iu" or (x.shape[axis] == 0 and math.prod(shape)):
+        if indices.dtype.kind not in "iu" or (x.shape[axis] == 0 and 0 not in shape):
             raise ValueError(f"{indices.dtype} indices cannot pick from axis {axis} of shape {x.shape}")
         if indices.const is not None and indices.size == 1 and x.size:
             index = indices.const.item()

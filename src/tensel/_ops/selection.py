@@ -37,7 +37,7 @@ def _suppress(
     if rows * capacity == 0:
         return b.full((0, 3), 0, dtypes.INT64), b.constant([0], dtypes.INT64)
     floats = [b.cast(v, dtypes.FLOAT32) for v in (overlap or b.constant(0.0), threshold) if v is not None]
-    results = [((rows, capacity), dtypes.INT32), ((rows,), dtypes.INT64)]
+    results = (((rows, capacity), dtypes.INT32), ((rows,), dtypes.INT64))
     kept, counts = b.emit_many(Suppress(centred), [boxes, scores, limit, *floats], results)
     ends = running(b, "sum", counts, 0)
     selected = b.emit(ListKept(classes, padded), [kept, ends], (rows * capacity, 3), dtypes.INT64)
