@@ -24,7 +24,9 @@ def check(ctx, case):
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
-def test_node(ctx, case):
+def test_node(ctx, case, monkeypatch):
+    # An unseeded draw of ten bits would match the stored one now and then.
+    monkeypatch.setattr("secrets.randbits", lambda count: 0)
     if case.name not in KNOWN_FAILURES:
         check(ctx, case)
         return

@@ -205,3 +205,13 @@ def test_packed_weights(ctx, rng, name, size):
         "DequantizePacked", blocks.ravel(), format=f"gguf:{name}", shape=[3, 64], opset=29
     )
     assert_close(run_gpu(ctx, model, feeds), ReferenceEvaluator(model).run(None, feeds), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize(("base", "attributes"), [(32, {"bits": 5}), (3, {"radix": 3, "group_size": 20})])
+def test_packing_fills_all_32_bits(ctx, rng, base, attributes):
+    codes = rng.integers(0, base, (43, 2), np.uint8)
+    attributes = {"axis": 0, "opset": 29, **attributes}
+    model, feeds = one_operator("Pack", codes, output_type=TensorProto.UINT32, **attributes)
+    words = ReferenceEvaluator(model).run(None, feeds)
+    assert_close(run_gpu(ctx, model, feeds), words)
+    assert_close(run_gpu(ctx, *one_operator("Unpack", *words, Const(43), **attributes)), [codes])

@@ -11,7 +11,7 @@ from tensel._kernels.dispatch import Code
 def stored_number(number: float, dtype: np.dtype) -> np.generic:
     """A number as the GPU holds it in a tensor of `dtype`."""
     wide = np.float64 if dtype.kind == "f" else np.uint64 if dtype.kind == "u" else np.int64
-    return dtypes.to_storage(np.asarray(number).astype(wide))[()]
+    return dtypes.to_storage(np.asarray(number).astype(wide)).flat[0]
 
 
 def _literal(number: float, dtype: np.dtype) -> str:
@@ -47,7 +47,7 @@ def scalar_function(name: str, root: Expr, inputs: list[np.dtype]) -> Code:
     code = Code()
     names: dict[Expr, str] = {}
     includes = ["maths"]
-    lines = []
+    lines: list[str] = []
     for node in root.nodes():
         arguments = [names[argument] for argument in node.args]
         if node.kind == "input":

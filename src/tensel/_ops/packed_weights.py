@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Final, Literal
 
 import numpy as np
-from onnx import TensorProto
 
 from tensel._ir import dtypes, expr, maths
 from tensel._ir.onnx_graph import dtype_of
@@ -16,6 +15,7 @@ from tensel._ops.casts import bit_cast
 from tensel._ops.registry import op
 
 _WEIGHTS = 32
+_FLOAT16: Final = 10  # ONNX's number for it
 _UINT8, _UINT16 = np.dtype(np.uint8), np.dtype(np.uint16)
 _HALVES = (0, 1, 2, 3, 4, 6, 8, 12)
 
@@ -63,7 +63,7 @@ def dequantize_packed(
     def half(at: int) -> Value:
         low, high = (b.cast(b.narrow(blocks, 1, i, i + 1), _UINT16) for i in (at, at + 1))
         bits = b.map(lambda lo, hi: lo + 256 * hi, low, high)
-        return b.cast(bit_cast(b, bits, to=TensorProto.FLOAT16), dtypes.FLOAT32)
+        return b.cast(bit_cast(b, bits, to=_FLOAT16), dtypes.FLOAT32)
 
     lanes = np.arange(_WEIGHTS)
     if kind.bits == 8:
