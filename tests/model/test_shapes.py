@@ -59,7 +59,7 @@ def test_symbolic_dimensions_run_at_changing_sizes(ctx):
     ("body", "constants", "shape"),
     [
         ("y = Reshape(x, k)", {"k": [-1, 24]}, ("n", 24)),
-        ('y = Pad(x, k, "", axes)', {"k": [1, 1], "axes": np.int32([1])}, ("n", 6, 6)),
+        ('y = Pad(x, k, "", axes)', {"k": [1, 1], "axes": np.int32([1])}, (None, 6, 6)),
         ("y = Reshape(x, k)", {"k": [0, -1]}, ("n", 24)),
         ("y = Reshape(x, k)", {"k": [-1, 6]}, (None, 6)),
         ("s = Shape <end = 1> (x) t = Concat <axis = 0> (k, s) y = Reshape(x, t)", {"k": [-1]}, (24, "n")),

@@ -8,10 +8,9 @@ from pathlib import Path
 import click
 
 import tensel as ts
-from tensel._cli.common import OUTPUT_FILE, plain, shape_options
+from tensel._cli.common import OUTPUT_FILE, fixed_inputs, plain, shape_options
 from tensel._model import inspector
 from tensel._model.container import write_atomically
-from tensel._model.inspector.tables import format_shape
 from tensel._model.support import unsupported_error
 
 
@@ -53,17 +52,8 @@ def inspect_command(
 
 
 def _add_profile(report: inspector.Report, model: ts.Model) -> None:
-    shapes = []
-    for info in model.inputs:
-        sizes = [size for size in info.shape or () if isinstance(size, int)]
-        if info.shape is None or len(sizes) < len(info.shape):
-            raise ts.InputError(
-                f"--profile needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. "
-                "Set them with --dim or --shape."
-            )
-        shapes.append(tuple(sizes))
     ctx = ts.create_context()
-    tensors = [ts.Tensor(ctx, shape, info.dtype) for shape, info in zip(shapes, model.inputs, strict=True)]
+    tensors = fixed_inputs(ctx, model)
     with ts.Worker(model, ctx) as worker:
         inspector.add_times(report, worker.profile(*tensors), ctx.info["GL_RENDERER"])
     for tensor in tensors:
