@@ -59,7 +59,6 @@ def test_symbolic_dimensions_run_at_changing_sizes(ctx):
     ("body", "constants", "shape"),
     [
         ("y = Reshape(x, k)", {"k": [-1, 24]}, ("n", 24)),
-        ('y = Pad(x, k, "", axes)', {"k": [1, 1], "axes": np.int32([1])}, (None, 6, 6)),
         ("y = Reshape(x, k)", {"k": [0, -1]}, ("n", 24)),
         ("y = Reshape(x, k)", {"k": [-1, 6]}, (None, 6)),
         ("s = Shape <end = 1> (x) t = Concat <axis = 0> (k, s) y = Reshape(x, t)", {"k": [-1]}, (24, "n")),
@@ -172,3 +171,8 @@ def test_a_fault_of_the_model_is_not_blamed_on_the_settings():
     proto = parse("g (float[n, 3] x) => (float[] y) { y = Add(x, k) }", k=(4,))
     with pytest.raises(ts.ModelError, match="Add node 'y'"):
         ts.load(proto, dims={"n": 1})
+
+
+def test_int32_axes_which_onnx_allows_but_its_inference_refuses():
+    text = 'g (float[n, 4, 6] x) => (float[] y) { y = Pad(x, k, "", axes) }'
+    assert ts.load(parse(text, k=[1, 1], axes=np.int32([1]))).outputs[0].shape[1:] == (6, 6)
