@@ -8,6 +8,10 @@
 shared y_type totals[TEAM];
 #endif
 
+y_type square(y_type v) {
+    return v * v;
+}
+
 void main() {
 #if TEAM > 1
     int index = group_index();
@@ -22,9 +26,15 @@ void main() {
     int first = peel(outer, p_parts) * TEAM + member;
     int start = outer * p_length * p_inner.x + inner;
     int spacing = p_parts.x * TEAM;
-    y_type total = x(start + first * p_inner.x);
+#if CENTRED
+    y_type mean = centre(outer * p_inner.x + inner);
+#define ELEMENT(i) square(x(start + (i) * p_inner.x) - mean)
+#else
+#define ELEMENT(i) x(start + (i) * p_inner.x)
+#endif
+    y_type total = ELEMENT(first);
     for (int i = first + spacing; i < p_length; i += spacing) {
-        y_type element = x(start + i * p_inner.x);
+        y_type element = ELEMENT(i);
         total = COMBINE(total, element);
     }
 #if TEAM > 1
@@ -39,5 +49,5 @@ void main() {
     }
     if (member > 0) return;
 #endif
-    store_y(index, total);
+    store_y(index, FINISH(total));
 }

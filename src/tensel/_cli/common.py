@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+import tensel as ts
+
 if TYPE_CHECKING:
+    import moderngl
     from rich.console import Console
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -100,6 +103,29 @@ def shape_options(command: F) -> F:
         help="Set an input's whole shape, such as input=1,3,64,64. Repeatable.",
     )
     return dim(shape(command))
+
+
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(["float32", "float16"]),
+    default="float32",
+    show_default=True,
+    help="How activations and weights are stored.",
+)
+
+
+def fixed_inputs(ctx: moderngl.Context, model: ts.Model) -> list[ts.Tensor]:
+    """Zeros for each input, to time a model with."""
+    tensors = []
+    for info in model.inputs:
+        sizes = [size for size in info.shape or () if isinstance(size, int)]
+        if info.shape is None or len(sizes) < len(info.shape):
+            raise ts.InputError(
+                f"Timing needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. "
+                "Set them with --dim or --shape."
+            )
+        tensors.append(ts.Tensor(ctx, sizes, info.dtype))
+    return tensors
 
 
 def window_options(command: F) -> F:

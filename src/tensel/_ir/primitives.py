@@ -125,24 +125,33 @@ class Take(Primitive):
         return [np.take(data, indices.astype(np.int64), self.axis, mode="clip")]
 
 
-ReduceKind = Literal["sum", "prod", "max", "min"]
+ReduceKind = Literal["sum", "prod", "max", "min", "mean", "deviation"]
 
 
 @dataclass(frozen=True)
 class Reduce(Primitive):
-    """Reduces the adjacent axes from `first` up to `stop`, keeping them with size 1."""
+    """Reduces the adjacent axes from `first` up to `stop`, keeping them with size 1.
+
+    "deviation" takes the mean as a second input, and gives the standard deviation. It and "mean" are whole
+    kinds because their sums would overflow if stored as float16.
+    """
 
     kind: ReduceKind
     first: int
     stop: int
 
     def fold(self, inputs: list[np.ndarray], outputs: list[Value]) -> list[np.ndarray]:
-        (x,) = inputs
+        x = inputs[0]
         wide = x.astype(np.float32) if x.dtype == np.float16 else x
-        return [getattr(np, self.kind)(wide, tuple(range(self.first, self.stop)), keepdims=True)]
+        return [
+            getattr(np, "std" if self.kind == "deviation" else self.kind)(
+                wide, tuple(range(self.first, self.stop)), keepdims=True
+            )
+        ]
 
     def packed_inputs(self, step: Step, is_packed: IsPacked) -> Sequence[int]:
-        return (0,) if is_packed(step.inputs[0]) and not self.first <= 1 < self.stop else ()
+        keeps_channels = not self.first <= 1 < self.stop
+        return range(len(step.inputs)) if is_packed(step.inputs[0]) and keeps_channels else ()
 
     def extents(self, shape: Shape) -> tuple[int, int, int]:
         """The sizes before, along and after the reduced axes."""

@@ -6,14 +6,16 @@ from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.parameters import Divisor
 
 _TEAM = 64
-_COMBINE = {"sum": "(a + b)", "prod": "(a * b)", "max": "maximum(a, b)", "min": "minimum(a, b)"}
+_FINISH = {"mean": "(total / p_count)", "deviation": "sqrt(total / p_count)"}
+_COMBINE = {"prod": "(a * b)", "max": "maximum(a, b)", "min": "minimum(a, b)"}
 
 
 @kernel(Reduce)
 def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
-    (x,), y = step.inputs, step.output
+    (x, *centre), y = step.inputs, step.output
     outer, length, inner = primitive.extents(x.stored_shape)
     per_thread = 128 if k.target.software else 32
+    count = float(length)
     uses_teams = False
     if length >= _TEAM:
         # A team reads neighbouring memory only where nothing lies between the elements that it joins.
@@ -28,13 +30,18 @@ def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
         k.dispatch(
             "reduce",
             outer * parts * inner * team,
-            reads={"x": Fours(x) if y.packed else x},
+            reads={"x": Fours(x) if y.packed else x, **{"centre": value for value in centre}},
             writes={"y": Fours(result) if y.packed else result},
-            parameters={"inner": Divisor(inner), "parts": Divisor(parts), "length": length},
-            defines={"COMBINE(a, b)": _COMBINE[primitive.kind], "TEAM": team},
+            parameters={"inner": Divisor(inner), "parts": Divisor(parts), "length": length, "count": count},
+            defines={
+                "COMBINE(a, b)": _COMBINE.get(primitive.kind, "(a + b)"),
+                "TEAM": team,
+                "CENTRED": bool(centre),
+                "FINISH(total)": _FINISH.get(primitive.kind, "total") if parts == 1 else "total",
+            },
             group_size=16 if k.target.software and team == 1 else _TEAM,
             work=18 * ceil_div(length, parts * team),
         )
         if parts == 1:
             return
-        x, length = result, parts
+        x, length, centre = result, parts, []

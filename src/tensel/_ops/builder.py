@@ -207,6 +207,8 @@ class Builder:
         return x if keep else self.reshape(x, [size for axis, size in enumerate(kept) if axis not in chosen])
 
     def mean(self, x: Value, axes: Sequence[int] | None = None, keep: bool = True) -> Value:
+        if x.dtype.kind == "f" and x.size:
+            return self.reduce("mean", x, axes, keep)
         total = self.reduce("sum", x, axes, keep)
         count = x.size // max(total.size, 1)
         return self.map(lambda a: a / expr.uniform(count, a.dtype), total)

@@ -5,6 +5,7 @@ import math
 from numpy.lib.array_utils import normalize_axis_index
 
 from tensel._ir import expr
+from tensel._ir.primitives import Reduce
 from tensel._ir.spatial import Softmax
 from tensel._ir.value import Value
 from tensel._ops.builder import Builder
@@ -46,6 +47,6 @@ def instance_normalization(
     axes = range(2, x.rank)
     scale, bias = (b.reshape(value, (x.shape[1],) + (1,) * len(axes)) for value in (scale, bias))
     mean = b.mean(x, axes)
-    variance = b.mean(b.map(lambda a, m: (a - m) * (a - m), x, mean), axes)
-    gain = b.map(lambda s, v: s / expr.sqrt(v + epsilon), scale, variance)
+    deviation = b.emit(Reduce("deviation", 2, x.rank), [x, mean], mean.shape) if x.size else mean
+    gain = b.map(lambda s, d: s / expr.sqrt(d * d + epsilon), scale, deviation)
     return b.map(lambda a, m, g, c: (a - m) * g + c, x, mean, gain, bias)

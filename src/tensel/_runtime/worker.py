@@ -25,6 +25,8 @@ from tensel._runtime.readback import StagingPool
 from tensel._runtime.results import Results
 from tensel._runtime.target import target_for
 from tensel._runtime.tensor import Tensor, checked_shape
+from tensel._runtime.tuning import Tuner
+from tensel._runtime.tuning_cache import Winners
 
 T = TypeVar("T")
 Inputs = Tensor | dict[str, Tensor]
@@ -70,7 +72,8 @@ class Worker:
         self._results = Results(device)
         self._backend: Backend
         if backend == "gpu":
-            target = replace(target_for(device), half=precision == "float16")
+            choose = partial(device.service(Winners).choose, precision)
+            target = replace(target_for(device), half=precision == "float16", choose=choose)
             self._backend = GpuBackend(device, model._graph, target, self._results)
         else:
             from tensel._runtime.cpu_backend import CpuBackend
@@ -204,6 +207,9 @@ class Worker:
 
     def prepare_iter(self, *shapes: Any) -> Iterator[float]:
         """`prepare` in short pieces, for a loading screen. Yields its progress, from 0 to 1."""
+        return self._warm_up(self._input_shapes(shapes))
+
+    def _input_shapes(self, shapes: Sequence[Any]) -> list[Shape]:
         self._enter_idle()
         known: dict[int, Any] = {
             index: port.shape for index, port in enumerate(self._ports) if not signature.is_dynamic(port)
@@ -213,7 +219,7 @@ class Worker:
         items = signature.in_order(self._ports, shapes, known | self._bound)
         checked = [checked_shape(getattr(item, "shape", item)) for item in items]
         signature.check_shapes(self._ports, checked)
-        return self._warm_up(checked)
+        return checked
 
     def _warm_up(self, shapes: Sequence[Shape]) -> Iterator[float]:
         reached = 0.0
@@ -224,6 +230,28 @@ class Worker:
             yield reached
             self._enter_idle()
         yield 1.0
+
+    def tune(self, *shapes: Any, progress_bar: bool = True) -> None:
+        """Times the variants of each kernel for inputs of these shapes, as `prepare` takes them.
+
+        The fastest are kept in the user's cache folder for every later worker on this device. It blocks for
+        seconds to minutes, and leaves the worker prepared.
+        """
+        from rich.console import Console
+        from rich.progress import Progress
+
+        checked = self._input_shapes(shapes)
+        if not isinstance(self._backend, GpuBackend):
+            raise InputError("Only backend='gpu' has kernels to tune.")
+        self._backend.plans.first_part(checked)  # words the error for shapes that the model cannot take
+        tuner = Tuner(self._device, self._model._graph, self._target, checked)
+        with Progress(console=Console(stderr=True), transient=True, disable=not progress_bar) as bar:
+            task = bar.add_task("Tuning", total=1)
+            for share in tuner.rounds():
+                bar.update(task, completed=share)
+        self._device.service(Winners).keep("float16" if self._target.half else "float32", tuner.winners())
+        self._backend.plans.release()
+        self.prepare(*checked)
 
     def profile(self, *inputs: Any) -> list[LayerTime]:
         """Runs an inference on tensors or arrays, waiting for each layer, and gives the time of each."""

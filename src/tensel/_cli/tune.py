@@ -1,0 +1,31 @@
+"""`tensel tune`."""
+
+import statistics
+
+import click
+
+import tensel as ts
+from tensel._cli.common import fixed_inputs, plain, precision_option, shape_options
+from tensel._runtime.report import seconds_of
+from tensel._runtime.tuning_cache import cache_folder
+
+
+@click.command()
+@click.argument("model")
+@shape_options
+@precision_option
+def tune_command(model: str, dims: dict | None, shapes: dict | None, precision: str) -> None:
+    """Time the kernel variants of MODEL on this GPU, and keep the fastest for later runs."""
+    ctx = ts.create_context()
+    loaded = ts.load(model, dims=dims, shapes=shapes)
+    inputs = fixed_inputs(ctx, loaded)
+    with ts.Worker(loaded, ctx, precision=precision) as worker:  # type: ignore[arg-type]
+
+        def milliseconds() -> float:
+            worker.prepare()
+            return 1000 * statistics.median(seconds_of(ctx, lambda: worker.schedule(*inputs), 15))
+
+        before = milliseconds()
+        worker.tune()
+        click.echo(f"{before:.2f} ms before, {milliseconds():.2f} ms after.")
+    click.echo(f"Tuning is kept in {plain(cache_folder())}. Delete that folder to undo it.")
