@@ -64,7 +64,8 @@ def compare(ctx, name, texture_reads, is_empty):
         assert len(loaded.commands) == DISPATCHES
         if is_empty:
             for command in loaded.commands:
-                command.calls[-1] = (command.program.shader.run, (0,))
+                run = command.program.shader.run
+                command.calls[-1], command._run = (run, (0,)), lambda groups, run=run: run(0)
 
         def by_steps():
             worker.begin(x)

@@ -53,7 +53,7 @@ BUFFER_UPDATE_BARRIER = 0x200
 SHADER_STORAGE_BARRIER = 0x2000
 ALL_BARRIERS = 0xFFFFFFFF
 
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "v": None,
     "b": ctypes.c_ubyte,
     "i": ctypes.c_int,

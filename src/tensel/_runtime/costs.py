@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import weakref
 from collections.abc import Sequence
@@ -84,16 +85,20 @@ class CostModel:
         # A rasteriser deals groups out evenly to its threads, and waits for the one that got most.
         return int(groups) // lanes * lanes if self._timer.is_synchronous else int(groups)
 
-    def batch_within(self, costs: Sequence[Cost], start: int, seconds: float) -> tuple[int, float]:
-        """Where the measured dispatches from `start` on that fit whole stop, and their time."""
-        room, fixed, total = seconds / self.load, self.fixed, 0.0
-        for stop in range(start, len(costs)):
-            cost = costs[stop]
-            more = total + fixed + cost.groups * cost.seconds
+    def batch_within(
+        self, costs: Sequence[Cost], start: int, seconds: float, extra: float
+    ) -> tuple[int, float]:
+        """Where the measured dispatches from `start` on stop fitting whole, and the time of those that do.
+
+        Each needs `extra` seconds of room beside its own time.
+        """
+        room, each, total, stop = seconds / self.load, self.fixed + extra / self.load, 0.0, start
+        for cost in itertools.islice(costs, start, None):
+            more = total + each + cost.groups * cost.seconds
             if more >= room:
-                return stop, self.load * total
-            total = more
-        return len(costs), self.load * total
+                break
+            total, stop = more, stop + 1
+        return stop, self.load * total - extra * (stop - start)
 
     def learn(self, costs: Sequence[Cost], groups: int | None, seconds: float, budget: float) -> None:
         """Takes in the time of `groups` of one dispatch or, with None, of a batch of whole ones."""
@@ -139,7 +144,8 @@ class CostModel:
         working = max(seconds - self.fixed, seconds / 4)
         cost.seconds = working / groups
         # A short slice is mostly overhead, and one of few groups leaves much of the device idle.
-        is_sample = groups < cost.groups / 2
+        # On the host's clock, any one lap may hold another process's turn.
+        is_sample = groups < cost.groups / 2 or self._timer.is_synchronous
         cost.doubt = _LAP_NOISE + min((4 * self.fixed / working) ** 2, 1) + _FIRST_DOUBT * is_sample
         if working > 4 * self.fixed:
             self._rates[cost.kind] = cost.seconds / cost.work

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,16 @@ class GpuBackend:
         if first.plan.cut is not None:
             self.arena.make_all_views()
         yield 0.05
-        # The first trial compiles, and touches new memory. The last measures without either.
+        # The first trial compiles, and touches new memory. The others measure without either.
         counts = _TRIAL_COUNTS[:2] if first.plan.cut is None else _TRIAL_COUNTS
-        for number, count in enumerate(counts):
-            start, span = (0.8 + 0.2 * number / len(counts), 0.2 / len(counts)) if number else (0.05, 0.75)
-            if number == 1:
-                self._measure_lanes(first)
-                for command in first.commands:
-                    command.cost.forget()
+        for share in self._trial(shapes, counts[0]):
+            yield 0.05 + 0.65 * share
+        self._measure_lanes(first)
+        for command in first.commands:
+            command.cost.forget()
+        for number, count in enumerate(counts[1:]):
             for share in self._trial(shapes, count):
-                yield start + span * share
+                yield 0.7 + 0.3 * (number + share) / (len(counts) - 1)
 
     def _trial(self, shapes: Sequence[Shape], count: int) -> Iterator[float]:
         """Runs on zeros, as if each size that depends on data came out as `count`."""
@@ -81,13 +82,14 @@ class GpuBackend:
             inference = GpuInference(self, shapes, self._runs, None, answers)
             inference.take_zeros()
             first = inference.part
+            loading = 0.5 * (first.loaded_share < 1)
             try:
                 while turn == self._arena_users:
                     is_done = inference.step(seconds)
                     self._learn_all()
                     if is_done or answers.given > _MOST_TRIAL_CUTS:
                         return
-                    yield (first.loaded_share + inference.progress) / 2
+                    yield loading * first.loaded_share + (1 - loading) * inference.progress
                 # An inference came between two pieces. Longer ones get through if that keeps happening.
                 if first.loaded_share == 1:
                     seconds *= 2
@@ -105,21 +107,30 @@ class GpuBackend:
         if timer.is_synchronous or not wide:
             return
         command = max(wide, key=lambda command: command.cost.work)
-        self._learn_all()
         groups, quickest = 4, math.inf
         while groups <= command.groups:
             with loaded.host_state:
-                for _ in range(3):
-                    self.device.gl.MemoryBarrier(SHADER_BARRIERS)
-                    timer.start()
-                    command.queue(0, groups, is_resumed=True)
-                    timer.lap(groups)
-            self.device.gl.Finish()
-            seconds = min((seconds for _, seconds in timer.finished()), default=math.inf)
+                queue = partial(command.queue, 0, groups, is_resumed=True)
+                seconds = min(self._time(queue) for _ in range(3))
             quickest = min(quickest, seconds)
             if not seconds < 1.5 * quickest:
                 return
             timer.lanes, groups = groups, 2 * groups
+
+    def _time(self, queue: Callable[[], None]) -> float:
+        """Waits for all queued work, then times the work of `queue` alone."""
+        timer, gl = self.budget.timer, self.device.gl
+        timer.settle()
+        gl.MemoryBarrier(SHADER_BARRIERS)
+        self._learn_all()
+        try:
+            timer.start()
+            queue()
+            timer.lap(queue)
+        finally:
+            gl.Finish()
+            seconds = sum(seconds for _, seconds in timer.finished())
+        return seconds
 
     def _learn_all(self) -> None:
         self.device.gl.Finish()
@@ -127,9 +138,7 @@ class GpuBackend:
 
     def profile(self, inputs: Sequence[Source]) -> list[tuple[float, int]]:
         self._begin(inputs, None, lambda cut, answer: answer).finish()  # compiling is no layer's time
-        self.budget.timer.settle()
-        self._learn_all()
-        profiler = Profiler(self.budget.timer, self.device.gl.Finish)
+        profiler = Profiler(self._time)
         self.begin(inputs, None).advance(profiler)
         return [(profiler.seconds[i], profiler.dispatches[i]) for i in range(len(self.graph.nodes))]
 

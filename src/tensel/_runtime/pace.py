@@ -13,12 +13,12 @@ from tensel._runtime.costs import Cost, CostModel
 
 # The share of a budget to plan for. A GPU's step cannot be corrected while it runs, so it gets more margin.
 _AIM_SYNCHRONOUS = 0.97
-_AIM_ASYNCHRONOUS = 0.92
+_AIM_ASYNCHRONOUS = 0.9
 _CHORE_SHARE = 0.5  # host work of unknown length starts only in this first part of a step
-_BATCH_SHARE = 0.5  # small dispatches are queued and timed together, up to this much of a step
+_FIRST_PART = 0.7  # the share of the time left that is queued before another look at the clock
 _LEAST_SLICE = 4  # a slice that only fills up a step must be worth this many times a dispatch's fixed cost
-_LONG_SLICE = 40  # from this many times that cost, it pays to hold part of a slice back and look at the clock
-_FIRST_PART = 0.7
+_LONG_SLICE = 64  # from this many times that cost, such a look is worth cutting a slice in two
+_FIRST_HOST_SECONDS = 20e-6
 _AS_FORECAST = 0.06  # a lap this close to its forecast is not worth the time to learn from
 _LONGEST_FRAME = 0.02
 
@@ -56,20 +56,16 @@ class Pace:
 class Profiler(Pace):
     """Times each dispatch alone, and adds up the seconds and dispatches of each layer."""
 
-    def __init__(self, timer: Timer, wait: Callable[[], None]) -> None:
+    def __init__(self, time: Callable[[Callable[[], None]], float]) -> None:
         super().__init__()
-        self._timer, self._wait = timer, wait
+        self._time = time
         self.seconds: defaultdict[int, float] = defaultdict(float)
         self.dispatches: defaultdict[int, int] = defaultdict(int)
 
     def queue(self, cursor: Cursor) -> bool:
         while not cursor.is_done:
             layer = cursor.commands[cursor.index].layer
-            self._timer.start()
-            cursor.queue_until(cursor.index + 1)
-            self._timer.lap(layer)
-            self._wait()
-            self.seconds[layer] += sum(seconds for _, seconds in self._timer.finished())
+            self.seconds[layer] += self._time(lambda: cursor.queue_until(cursor.index + 1))
             self.dispatches[layer] += 1
         return True
 
@@ -82,6 +78,8 @@ class Budget(Pace):
         self.timer, self.costs = timer, CostModel(timer)
         self._seconds = self._deadline = math.inf
         self._has_worked = False
+        # What it takes the host to queue a dispatch, where the timer does not see that.
+        self._host_seconds = 0.0 if timer.is_synchronous else _FIRST_HOST_SECONDS
 
     def open(self, seconds: float) -> None:
         timer = self.timer
@@ -120,14 +118,19 @@ class Budget(Pace):
     def _queue_batch(self, cursor: Cursor) -> bool:
         if cursor.group:
             return False
-        start = cursor.index
-        room = min(self._left(), _BATCH_SHARE * self._seconds)
-        stop, forecast = self.costs.batch_within(cursor.costs, start, room)
-        if stop - start < 2:
+        timer, start, started = self.timer, cursor.index, self.timer.now()
+        room = self._deadline - started
+        if room > self._seconds / 2:
+            room *= _FIRST_PART
+        stop, forecast = self.costs.batch_within(cursor.costs, start, room, self._host_seconds)
+        if stop == start:
             return False
         cursor.queue_until(stop)
-        self.timer.lap((cursor.costs[start:stop], None, forecast))
+        timer.lap((cursor.costs[start:stop], None, forecast))
         self._spend(forecast)
+        if not timer.is_synchronous:
+            each = min((timer.now() - started) / (stop - start), 4 * self._host_seconds)
+            self._host_seconds += (each - self._host_seconds) * min((stop - start) / 16, 0.5)
         return True
 
     def _queue_slice(self, cursor: Cursor) -> bool:
@@ -146,7 +149,8 @@ class Budget(Pace):
         groups = costs.groups_within(cost, room, left)
         if groups < left and self._has_worked and (not groups or room < _LEAST_SLICE * fixed):
             return False
-        if timer.is_synchronous and room > max(_LONG_SLICE * fixed, self._seconds / 2):
+        is_long = room > max(_LONG_SLICE * fixed, self._seconds / 2)
+        if timer.is_synchronous and (is_long or (not cost.is_settled and room > self._seconds / 4)):
             groups = costs.groups_within(cost, _FIRST_PART * room, left)
         groups = max(groups, least)
         forecast = costs.seconds(cost, groups)
