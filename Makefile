@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lock bench
 
 demo: $(INSTALLED)
 	@$(BIN)/python -c "import cv2, tensel; tensel.create_context()" 2>/dev/null || sh .ci/packages gl
@@ -21,6 +21,12 @@ lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# ARGS is the folder of the models that docs/speed.md lists.
+bench: $(TOOLS)
+	@sh .ci/packages gl
+	$(PIP) --constraint requirements.lock matplotlib
+	$(BIN)/python benchmarks/peers.py $(ARGS)
 
 # Keeps the pinned versions that still fit; ARGS=--upgrade moves them on.
 lock: $(INSTALLED)

@@ -1,17 +1,21 @@
-// Nothing but multiply-adds, in enough independent chains to hide their latency: 384 in each trip.
+// Nothing but multiply-adds, 384 in each trip. Each takes two other values than the one that it replaces:
+// a compiler runs separate chains one after another, which would measure their latency.
 layout(local_size_x = 64) in;
-layout(std430, binding = 0) writeonly buffer Results { vec4 results[]; };
+layout(std430, binding = 0) writeonly buffer Results { float results[]; };
 uniform int trips;
-uniform vec2 terms;
+uniform float factor;
 
 void main() {
-    vec4 a = vec4(gl_GlobalInvocationID.x) + vec4(0, 1, 2, 3), b = a + 4.0, c = a + 8.0;
+    float values[12];
+    for (int i = 0; i < 12; i++) values[i] = float(gl_GlobalInvocationID.x) + float(i);
     for (int trip = 0; trip < trips; trip++) {
-        UNROLL(i, 32) {
-            a = a * terms.x + terms.y;
-            b = b * terms.x + terms.y;
-            c = c * terms.x + terms.y;
+        UNROLL(turn, 32) {
+            UNROLL(i, 12) {
+                values[i] = values[(i + 1) % 12] * factor + values[(i + 2) % 12];
+            }
         }
     }
-    results[gl_GlobalInvocationID.x] = a + b + c;
+    float total = 0.0;
+    for (int i = 0; i < 12; i++) total += values[i];
+    results[gl_GlobalInvocationID.x] = total;
 }

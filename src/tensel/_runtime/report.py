@@ -74,9 +74,9 @@ def seconds_of(ctx: moderngl.Context, work: Callable[[], object], repeats: int) 
 def flops_per_second(ctx: moderngl.Context) -> float:
     """The rate of a shader of nothing but multiply-adds. It changes GL state: use a context of your own."""
     shader = ctx.compute_shader(_glsl.assemble("probes/multiply_add.comp"))
-    with Tensor(ctx, (_PROBE_GROUPS, 64, 4)) as results:
+    with Tensor(ctx, (_PROBE_GROUPS, 64)) as results:
         results.buffer.bind_to_storage_buffer(0)
-        shader["terms"] = (0.5, 1.0)
+        shader["factor"] = 1e-6
         trips = 1
         while True:
             trips *= 2
