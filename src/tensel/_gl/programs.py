@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import moderngl
 
 from tensel._errors import DeviceError
@@ -26,6 +28,9 @@ class Programs:
 
     def __len__(self) -> int:
         return len(self._by_source)
+
+    def __iter__(self) -> Iterator[Program]:
+        return iter(self._by_source.values())
 
     def acquire(self, source: str, label: str) -> Program:
         program = self._by_source.get(source)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,9 @@ class Weights:
 
     def __contains__(self, array: np.ndarray) -> bool:
         return hashlib.sha256(array.data).digest() in self._by_digest
+
+    def __iter__(self) -> Iterator[Weight]:
+        return iter(self._by_digest.values())
 
     def acquire(self, array: np.ndarray) -> Weight:
         digest = hashlib.sha256(array.data).digest()
