@@ -61,6 +61,8 @@ class Device:
         self.objects: set[Any] = set()
         # Finalisers may run on any thread, so they only queue their work here.
         self.garbage: deque[Callable[[], None]] = deque()
+        # GPU time that all steps so far have queued and the host's clock does not show: a running total.
+        self.forecast_seconds = 0.0
         self._services: dict[Callable[[Device], Any], Any] = {}
         # A sync object is valid only in its own context, which makes it a portable "am I current?".
         self._marker = gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0)
