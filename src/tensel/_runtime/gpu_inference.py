@@ -72,8 +72,11 @@ class GpuInference:
         )
 
     def step(self, seconds: float) -> bool:
-        self._backend.budget.open(seconds)
-        return self.advance(self._backend.budget)
+        budget = self._backend.budget
+        budget.open(seconds)
+        is_done = self.advance(budget)
+        self._backend.device.forecast_seconds += budget.forecast_seconds
+        return is_done
 
     def queue_layer(self, layer: int) -> None:
         self.advance(Pace(layer))

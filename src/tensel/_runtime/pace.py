@@ -78,6 +78,7 @@ class Budget(Pace):
         self.timer, self.costs = timer, CostModel(timer)
         self._seconds = self._deadline = math.inf
         self._has_worked = False
+        self.forecast_seconds = 0.0  # of the GPU work that this step has queued
         # What it takes the host to queue a dispatch, where the timer does not see that.
         self._host_seconds = 0.0 if timer.is_synchronous else _FIRST_HOST_SECONDS
 
@@ -86,7 +87,7 @@ class Budget(Pace):
         timer.settle()
         self._seconds = max(seconds, 1e-9) * (_AIM_SYNCHRONOUS if timer.is_synchronous else _AIM_ASYNCHRONOUS)
         self._deadline = timer.now() + self._seconds
-        self._has_worked = False
+        self._has_worked, self.forecast_seconds = False, 0.0
         self.learn()
 
     def learn(self) -> None:
@@ -101,6 +102,7 @@ class Budget(Pace):
         self._has_worked = True
         if not self.timer.is_synchronous:
             self._deadline -= forecast
+            self.forecast_seconds += forecast
 
     def allows_chore(self) -> bool:
         if self._has_worked and self._left() < (1 - _CHORE_SHARE) * self._seconds:
