@@ -3,15 +3,15 @@
 #define NAN uintBitsToFloat(0x7FC00000u)
 #define INFINITY uintBitsToFloat(0x7F800000u)
 
-// A NaN in either argument is the result.
-float maximum(float a, float b) { return a > b || isnan(a) ? a : b; }
-float minimum(float a, float b) { return a < b || isnan(a) ? a : b; }
+// A NaN in either argument is the result. Both are tested: a compiler turns a mere comparison into max.
+float maximum(float a, float b) { return isnan(a) ? a : isnan(b) ? b : max(a, b); }
+float minimum(float a, float b) { return isnan(a) ? a : isnan(b) ? b : min(a, b); }
 int maximum(int a, int b) { return max(a, b); }
 int minimum(int a, int b) { return min(a, b); }
 uint maximum(uint a, uint b) { return max(a, b); }
 uint minimum(uint a, uint b) { return min(a, b); }
-vec4 maximum(vec4 a, vec4 b) { return mix(mix(b, a, greaterThan(a, b)), a, isnan(a)); }
-vec4 minimum(vec4 a, vec4 b) { return mix(mix(b, a, lessThan(a, b)), a, isnan(a)); }
+vec4 maximum(vec4 a, vec4 b) { return mix(mix(max(a, b), b, isnan(b)), a, isnan(a)); }
+vec4 minimum(vec4 a, vec4 b) { return mix(mix(min(a, b), b, isnan(b)), a, isnan(a)); }
 
 uint divide_toward_zero(uint a, uint b) { return b == 0u ? 0u : a / b; }
 int divide_toward_zero(int a, int b) {

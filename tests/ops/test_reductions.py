@@ -62,3 +62,9 @@ def test_hardmax(ctx, opset):
     x = noise(np.random.default_rng(0), 2, 3, 4)
     check_operator(ctx, "Hardmax", x, opset=opset)
     check_operator(ctx, "Hardmax", x, axis=1, opset=opset)
+
+
+@pytest.mark.parametrize("op_type", ["ReduceMax", "ReduceMin"])
+def test_a_nan_anywhere_is_the_maximum_and_the_minimum(ctx, op_type):
+    x = np.where(np.eye(8, 7), np.nan, 1).astype(np.float32)
+    assert_close(run_gpu(ctx, *one_operator(op_type, x, Const([1]), keepdims=0)), [x.max(1)])
