@@ -1,0 +1,54 @@
+"""Where a script's pictures come from."""
+
+from __future__ import annotations
+
+import os
+
+import moderngl
+
+from tensel._errors import InputError
+from tensel._textures.camera import Camera
+
+Picture = moderngl.Texture | moderngl.Framebuffer
+FrameSource = Camera | Picture | int | str | os.PathLike[str]
+
+
+class Frames:
+    """A webcam or file is opened at its first use, so a script that needs none runs without one."""
+
+    def __init__(self, ctx: moderngl.Context, source: FrameSource) -> None:
+        if not isinstance(source, Camera | Picture | int | str | os.PathLike):
+            raise InputError(
+                "`source` must be a webcam index, a file, a Camera, a texture or a framebuffer; "
+                f"got {type(source).__name__}."
+            )
+        self._ctx, self._source = ctx, source
+        self._camera = source if isinstance(source, Camera) else None
+        self.is_new = isinstance(source, Picture)
+
+    @property
+    def camera(self) -> Camera | None:
+        source = self._source
+        if self._camera is None and not isinstance(source, Camera | Picture):
+            self._camera = Camera(self._ctx, source, loop=True, mirror=is_webcam(source))
+            self.advance()
+        return self._camera
+
+    @property
+    def picture(self) -> Picture:
+        if isinstance(self._source, Picture):
+            return self._source
+        assert self.camera is not None
+        return self.camera.texture
+
+    def advance(self) -> None:
+        if self._camera is not None:
+            self.is_new = self._camera.update()
+
+    def release(self) -> None:
+        if self._camera is not None and self._camera is not self._source:
+            self._camera.release()
+
+
+def is_webcam(source: object) -> bool:
+    return isinstance(source, int) or str(source).isdecimal() or str(source).startswith("/dev/")

@@ -1,0 +1,262 @@
+"""Runs a script in someone's frame loop, and reloads it when it is saved."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import sys
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import moderngl
+
+from tensel._errors import InputError
+from tensel._gl.device import Device
+from tensel._scripting.app import App, Stage
+from tensel._scripting.frames import Frames, FrameSource
+from tensel._scripting.holds import Holds
+from tensel._scripting.leftovers import Leftovers
+from tensel._scripting.sharing import share
+from tensel._scripting.source import Source, forget
+from tensel._scripting.version import Version
+from tensel._scripting.watcher import Watcher
+from tensel._window import Input
+
+_log = logging.getLogger("tensel")
+
+
+class ScriptHost:
+    """Runs the `start`, `update`, `draw` and `stop` functions of the Python file at `path`.
+
+    Call `tick(dt)` each frame, with the framebuffer bound that the script is to draw to. `source` becomes
+    `app.frame`, `args` becomes `app.args`, and all that the script attaches shares `budget_ms` a frame.
+    The script's errors are not raised: they are logged on the "tensel" logger and kept in `error`.
+    """
+
+    def __init__(
+        self,
+        ctx: moderngl.Context,
+        path: str | os.PathLike[str],
+        *,
+        source: FrameSource = 0,
+        budget_ms: float = 4.0,
+        args: Sequence[str] = (),
+    ) -> None:
+        self._device = device = Device.of(ctx)
+        self._path = checked_script(path)
+        self.budget_ms = budget_ms
+        self._stage = Stage(device, Frames(ctx, source), tuple(args))
+        self._watcher = Watcher(self._path)
+        self._leftovers, self._holds = Leftovers(device), Holds(device)
+        self._running: Version | None = None
+        self._last_good: Source | None = None
+        self._error: str | None = None
+        self._file_error: str | None = None
+        self._is_ticking = self._is_released = False
+        # Last, so that a module beside the script never hides one of the host's.
+        self._import_folder = str(self._path.parent)
+        sys.path.append(self._import_folder)
+
+    @property
+    def budget_ms(self) -> float:
+        return self._budget_ms
+
+    @budget_ms.setter
+    def budget_ms(self, value: float) -> None:
+        if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+            raise InputError(f"budget_ms must be a positive number of milliseconds, got {value!r}.")
+        self._budget_ms = float(value)
+
+    @property
+    def state(self) -> dict[Any, Any]:
+        """The script's `app.state`."""
+        return self._stage.state
+
+    @property
+    def input(self) -> Input:
+        """The script's `app.input`, for you to fill. `tick` clears `pressed`, `clicked` and `scroll`."""
+        return self._stage.input
+
+    @property
+    def error(self) -> str | None:
+        """The latest error, with its file and line, until the script is saved again."""
+        return self._file_error or self._error
+
+    def tick(self, dt: float) -> None:
+        """One frame: reloads if needed, then `update`, the attached work with its callbacks, and `draw`."""
+        if not isinstance(dt, Real) or not 0 <= float(dt) < math.inf:
+            raise InputError(f"dt must be the seconds since the last frame, got {dt!r}.")
+        self._check_idle()
+        if self._is_released:
+            raise InputError(
+                "This ScriptHost was released. Make a new one, or release it after its last use."
+            )
+        self._device.enter()
+        stage = self._stage
+        stage.target = self._device.ctx.fbo
+        stage.time += dt
+        stage.frames.advance()
+        self._is_ticking = True
+        try:
+            with self._leftovers.recorded():
+                self._reload_if_saved()
+                while not self._run_frame(dt) and self._go_back():
+                    pass
+        finally:
+            self._is_ticking = False
+            self._bind_target()
+            stage.input.pressed.clear()
+            stage.input.clicked.clear()
+            stage.input.scroll = 0.0
+
+    def release(self) -> None:
+        """Calls `stop`, and frees `state` and all else that the script made. Releasing twice is harmless."""
+        self._check_idle()
+        if self._is_released:
+            return
+        self._is_released = True
+        try:
+            with self._leftovers.recorded():
+                self._stop()
+        finally:
+            if self._import_folder in sys.path:
+                sys.path.remove(self._import_folder)
+            self._stage.state = {}
+            self._stage.frames.release()
+            self._device.dispose(self._leftovers.sweep)
+            self._device.dispose(self._holds.release)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def _check_idle(self) -> None:
+        if self._is_ticking:
+            raise InputError(
+                "A script cannot tick or release its own host. To end the loop, call sys.exit()."
+            )
+
+    def _reload_if_saved(self) -> None:
+        source = self._saved()
+        if source is None:
+            return
+        self._error = None
+        module = self._import(source)
+        if module is None:
+            return
+        if self._running is not None and self._running.is_good:
+            self._last_good = self._running.source
+        if not self._start(source, module):
+            self._go_back()
+
+    def _saved(self) -> Source | None:
+        try:
+            content = self._watcher.poll()
+        except OSError as error:
+            if self._file_error is None:
+                self._file_error = (
+                    f"Cannot read {self._path}: {error.strerror}. It is loaded when it is back."
+                )
+                _log.error("%s", self._file_error)
+            return None
+        if content is None:
+            return None
+        self._file_error = None
+        return Source(self._path, content)
+
+    def _import(self, source: Source) -> ModuleType | None:
+        try:
+            return source.run()
+        except Exception as error:
+            self._report(source, error)
+            return None
+
+    def _start(self, source: Source, module: ModuleType) -> bool:
+        """Replaces the running version. Its `stop` comes first, so that it can close what `start` opens."""
+        if self._running is not None and self._running.is_loaded:
+            self._holds.release()
+        self._holds.take()
+        self._stop()
+        self._leftovers.sweep()
+        version = Version(source, module, App(self._stage))
+        try:
+            self._bind_target()
+            version.call("start")
+            self._running = version
+        except Exception as error:
+            self._report(source, error)
+        finally:
+            if self._running is None:
+                forget(module)
+        return self._running is not None
+
+    def _stop(self) -> None:
+        version, self._running = self._running, None
+        if version is None:
+            return
+        try:
+            version.call("stop")
+        except Exception as error:
+            self._report(version.source, error)
+        finally:
+            forget(version.module)
+
+    def _go_back(self) -> bool:
+        """Starts the last good version in place of a later one, if there is one."""
+        source = self._last_good
+        if source is None or (self._running is not None and self._running.source is source):
+            return False
+        module = self._import(source)
+        if module is None or not self._start(source, module):
+            self._last_good = None
+            return False
+        _log.warning("Going on with the last good version of %s.", self._path.name)
+        return True
+
+    def _run_frame(self, dt: float) -> bool:
+        version = self._running
+        if version is None:
+            return True
+        app = version.app
+        try:
+            version.call("update", dt)
+            share(app._attached, self._budget_ms)
+            for attachment in app._attached[:]:
+                if attachment in app._attached:
+                    attachment.deliver()
+            self._bind_target()
+            version.call("draw")
+        except Exception as error:
+            self._report(version.source, error)
+            return False
+        version.frames += 1
+        return True
+
+    def _bind_target(self) -> None:
+        target = self._stage.target
+        if target is not None and self._device.ctx.fbo is not target:
+            target.use()
+
+    def _report(self, source: Source, error: Exception) -> None:
+        """Once for each line and kind of error: the message may hold numbers that change every frame."""
+        key = (type(error), *source.places(error)[-1:])
+        if key not in source.reported:
+            source.reported.add(key)
+            self._error = source.describe(error)
+            _log.error("%s", self._error)
+
+
+def checked_script(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a Python file, got {type(path).__name__}.")
+    # A link is not resolved: it may be pointed at another file later.
+    script = Path(os.path.abspath(os.path.expanduser(path)))
+    if not script.is_file():
+        raise InputError(f"There is no script file {str(script)!r}. Check the path.")
+    return script

@@ -1,0 +1,103 @@
+"""One saved text of a script: running it, and saying where in it an error arose."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from importlib.util import decode_source
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from tensel._errors import InputError
+
+HOOKS = {"start": ("app",), "update": ("app", "dt"), "draw": ("app",), "stop": ("app",)}
+_MOST_FRAMES = 6
+_serials = itertools.count()
+
+
+class Source:
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path, self.content = path, content
+        self.reported: set[object] = set()
+
+    def run(self) -> ModuleType:
+        """Runs the top level in a new module, which stays in `sys.modules` until `forget`."""
+        if b"\0" in self.content:
+            raise InputError("The file is not UTF-8 text. Save it as UTF-8.")
+        # Given bytes, Python itself deals with a byte order mark, a coding line and any line ends.
+        code = compile(self.content, str(self.path), "exec", dont_inherit=True)
+        module = ModuleType(f"__tensel_script_{next(_serials)}__")
+        module.__file__ = str(self.path)
+        sys.modules[module.__name__] = module  # dataclasses look their module up
+        try:
+            exec(code, vars(module))
+            for name, parameters in HOOKS.items():
+                if name in vars(module):
+                    check_callback(vars(module)[name], name, parameters)
+        except BaseException:
+            forget(module)
+            raise
+        return module
+
+    def describe(self, error: BaseException) -> str:
+        """`file:line: Kind: message`, then the lines of the user's own files that led there."""
+        places = self.places(error)
+        summary = error.msg if isinstance(error, SyntaxError) else str(error)
+        lines = [f"{type(error).__name__}: {summary}" if summary else type(error).__name__]
+        if not places:
+            return f"{self.path}: {lines[0]}"
+        lines[0] = "{}:{}: ".format(*places[-1][:2]) + lines[0]
+        for depth, (file, line, text) in enumerate(reversed(places)):
+            lines += [f"  called from {file}:{line}"] * (depth > 0) + [f"    {text}"] * bool(text)
+        return "\n".join(lines)
+
+    def places(self, error: BaseException) -> list[tuple[str, int, str]]:
+        """The file, line and text of each frame in the script or a module beside it, outermost first."""
+        frames = [(f.filename, f.lineno, f.line) for f in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError):
+            frames.append((error.filename or "", error.lineno, error.text))
+        if isinstance(error, CallbackError) and error.code is not None:
+            frames.append((error.code.co_filename, error.code.co_firstlineno, ""))
+        own = [
+            (file, line, (self._line(line) if file == str(self.path) else text or "").strip())
+            for file, line, text in frames
+            if line and Path(file).parent == self.path.parent
+        ]
+        return [place for place, _ in itertools.groupby(own)][-_MOST_FRAMES:]
+
+    def _line(self, number: int) -> str:
+        """From this text, since the file may hold a later one."""
+        try:
+            return decode_source(self.content).split("\n")[number - 1]
+        except (SyntaxError, UnicodeError, IndexError):
+            return ""
+
+
+def forget(module: ModuleType) -> None:
+    sys.modules.pop(module.__name__, None)
+
+
+class CallbackError(InputError):
+    code: CodeType | None = None
+
+
+def check_callback(function: Callable[..., Any], name: str, parameters: Sequence[str]) -> None:
+    """Refuses it now: a call with the wrong arguments would fail outside the script, with no line to show."""
+    deferred = inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function)
+    try:
+        inspect.signature(function).bind(*parameters)
+        fits = not deferred
+    except TypeError:
+        fits = False
+    except ValueError:  # a built-in that does not tell its signature
+        fits = True
+    if not fits:
+        error = CallbackError(
+            f"`{name}` must be a plain function that can be called as {name}({', '.join(parameters)})."
+        )
+        error.code = getattr(function, "__code__", None)
+        raise error
