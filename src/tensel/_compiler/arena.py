@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from tensel._compiler.sweep import sweep
+
 ALIGNMENT = 256
 _GOOD_ENOUGH = 1.05
 _MOST_ATTEMPTS = 12
 _MOST_BLOCKS_TO_RETRY = 800
+_MOST_COMPARISONS = 200  # for each block
 _BUCKET = 8  # dispatches to a bucket of the index that finds a block's contemporaries
 
 
@@ -28,6 +31,8 @@ def place(blocks: Sequence[Block], buffer_bytes: int) -> tuple[list[tuple[int, i
     the order, and it is tried again.
     """
     sizes = [-(-block.size // ALIGNMENT) * ALIGNMENT for block in blocks]
+    if _is_crowded(blocks):
+        return sweep(sizes, [(block.first, block.last) for block in blocks], buffer_bytes)
     priorities = [float(size) for size in sizes]
     least = peak(blocks)
     attempts = []
@@ -50,6 +55,15 @@ def peak(blocks: Sequence[Block]) -> int:
         changes[block.first] += block.size
         changes[block.last + 1] -= block.size
     return max(accumulate(changes[time] for time in sorted(changes)), default=0)
+
+
+def _is_crowded(blocks: Sequence[Block]) -> bool:
+    """Whether so many are alive together that comparing each with the others would take too long."""
+    changes = [0] * (max((block.last for block in blocks), default=0) // _BUCKET + 2)
+    for block in blocks:
+        changes[block.first // _BUCKET] += 1
+        changes[block.last // _BUCKET + 1] -= 1
+    return sum(alive**2 for alive in accumulate(changes)) > _MOST_COMPARISONS * (len(blocks) + 1000)
 
 
 def _place_in_order(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensel import _limits, _ops
+from tensel._compiler.blame import INTERNAL_NAME, label_within, misfit_message
 from tensel._compiler.rename import renamed
 from tensel._errors import DeviceError, ModelError, TenselError, UnsupportedError
 from tensel._ir import dtypes
@@ -21,7 +22,6 @@ from tensel._ops.builder import Allowance, Builder, Inline, NeedsHost, OutOfOper
 # At load each node may take a few operations, and one that unrolls draws more from the allowance.
 _FREE_OPERATIONS = 16
 _MOST_DRAWN = 1000
-_FRESH = "\0"
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,7 @@ class _Walk:
             if name and isinstance(value, Trimmed):
                 inputs = [self._name(value.value), self._name(value.count)]
                 trim = Node("Trim", inputs, [name], 1, {"axis": value.axis}, domain=registry.INTERNAL_DOMAIN)
+                trim.label = node.describe()
                 self.pending.appendleft((trim, layer))
             elif name:
                 if value.const is None and value.dtype not in dtypes.SUPPORTED:
@@ -183,13 +184,12 @@ class _Walk:
             raise
         # A damaged file can hand a lowering any mix of ranks, types and missing inputs.
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
-            shapes = ", ".join(str(self.values[name].shape) for name in node.inputs if name in self.values)
-            culprit = self.builder.node.describe()  # a later trip of a loop sets this to the loop
-            raise ModelError(f"{culprit} cannot take inputs of shape {shapes}: {error}.") from error
+            shapes = [self.values[name].shape for name in node.inputs if name in self.values]
+            raise ModelError(misfit_message(node, shapes, error)) from error
 
     def _fresh_name(self) -> str:
         self._names_made += 1
-        return f"{_FRESH}{self._names_made}"
+        return f"{INTERNAL_NAME}{self._names_made}"
 
     def _name(self, value: Value) -> str:
         name = self._fresh_name()
@@ -202,7 +202,7 @@ class _Walk:
         # A body writes straight to outputs that the walk named, so a loop leaves no tail that grows with its
         # trips. A name from the model could be hidden by one in a subgraph.
         for port, name in zip(graph.outputs, node.outputs, strict=False):
-            if name.startswith(_FRESH) and port.name in names:
+            if name.startswith(INTERNAL_NAME) and port.name in names:
                 names[port.name] = name
         names.update((name, self._name(_constant(array))) for name, array in graph.constants.items())
         names.update((port.name, "") for port in graph.inputs)
@@ -210,6 +210,8 @@ class _Walk:
             if value is not None:
                 names[port.name] = self._name(value)
         nodes = [renamed(inner, names) for inner in graph.nodes]
+        for copy, inner in zip(nodes, graph.nodes, strict=True):
+            copy.label = label_within(node, inner)
         if any(node.outputs[len(graph.outputs) :]):
             raise ModelError(
                 f"{node.describe()} has {len(node.outputs)} outputs and its body {len(graph.outputs)}."

@@ -63,7 +63,7 @@ def build_plan(work: Work, target: Target) -> Plan:
     used = [*trace.inputs, *(operand.value for d in dispatches for operand in d.operands), *trace.outputs]
     values = list(dict.fromkeys(used))
     for value in values:
-        _check_size(value, target)
+        _check_size(emitter.home(value)[0], target)
     constants = {value: target.encode(value) for value in values if value.const is not None}
     places, sizes, peak = _place(trace, emitter, [value for value in values if value.const is None])
     barriers = _barriers(dispatches, places)
@@ -75,7 +75,8 @@ def _check_size(value: Value, target: Target) -> None:
     if size > target.buffer_bytes:
         raise DeviceError(
             f"A tensor of shape {value.shape} needs {size / 2**20:,.1f} MiB, and this device's shaders can "
-            f"address {target.buffer_bytes / 2**20:,.1f} MiB. Use a smaller input or batch, or run it in tiles."
+            f"address {target.buffer_bytes / 2**20:,.1f} MiB. "
+            "Use a smaller input or batch, or run it in tiles."
         )
 
 

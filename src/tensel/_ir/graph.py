@@ -35,6 +35,7 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
     name: str = ""
     domain: str = ""
+    label: str = ""  # what messages call an inlined node, whose own names mean nothing to the user
 
     @property
     def subgraphs(self) -> list[Graph]:
@@ -49,8 +50,8 @@ class Node:
 
     def describe(self) -> str:
         """For error messages. `repr` keeps control characters in names out of the terminal."""
-        label = self.name or next((name for name in self.outputs if name), "")
-        return f"{repr(self.op_type)[1:-1]} node {label!r}"
+        name = self.name or next((name for name in self.outputs if name), "")
+        return self.label or f"{repr(self.op_type)[1:-1]} node {name!r}"
 
 
 @dataclass(eq=False)

@@ -143,10 +143,14 @@ class Emitter:
 
     def home(self, value: Value) -> tuple[Value, int]:
         """The value that owns the memory of `value`, and its offset in that."""
-        offset = 0
+        chain = []
         while value in self._parents:
-            value, step = self._parents[value]
-            offset += step
+            chain.append(value)
+            value = self._parents[value][0]
+        offset = 0
+        for part in reversed(chain):  # shortened, so that nested concatenations take linear time
+            offset += self._parents[part][1]
+            self._parents[part] = (value, offset)
         return value, offset
 
     def element(self, access: Value | Fours) -> Element:

@@ -112,6 +112,8 @@ def epilogue(step: Step) -> Code:
                 index = "index"
             else:
                 strides = broadcast_strides(extra)
+                if extra.shape[2:] == result.shape[2:]:
+                    strides[3] = 1  # a kernel may run all pixels as one row, even those of a single column
                 axes = [axis for axis, stride in enumerate(strides) if stride]
                 code.parameters.update({f"{name}_{axis}": strides[axis] for axis in axes})
                 index = " + ".join(f"position[{axis}] * p_{name}_{axis}" for axis in axes) or "0"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import zip_longest
@@ -60,7 +61,8 @@ def _ask_onnx(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
             widened = {name: Fact.of(np.asarray(inputs[name].const, INT64)) for name in narrow}
             return _ask_onnx(node, {**inputs, **widened})
         shapes = ", ".join(str(fact.shape) for fact in inputs.values())
-        raise ModelError(f"{node.describe()} does not fit its inputs {shapes}: {str(error)!r}.") from None
+        reason = repr(re.sub(r"\[\w+Error\] *", "", str(error)).strip(". \n"))[1:-1]
+        raise ModelError(f"{node.describe()} does not fit its inputs {shapes}: {reason}.") from None
     except (onnx.checker.ValidationError, LookupError, RuntimeError, TypeError, ValueError):
         # ONNX cannot say. The compiler judges the node once the shapes are known.
         return {}

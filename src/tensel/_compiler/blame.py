@@ -1,0 +1,44 @@
+"""Words a failed lowering for the model's user."""
+
+import dis
+from collections.abc import Sequence
+
+from numpy.exceptions import AxisError
+
+from tensel._ir.graph import Node
+from tensel._ir.value import Shape
+from tensel._ops.registry import INTERNAL_DOMAIN
+
+INTERNAL_NAME = "\0"  # starts the name of each value that tensel made up
+
+
+def label_within(outer: Node, inner: Node) -> str:
+    """What to call a node of the body that `outer` is inlined as."""
+    if inner.domain == INTERNAL_DOMAIN or any(name.startswith(INTERNAL_NAME) for name in inner.outputs):
+        return outer.describe()
+    # A subgraph's nodes are the user's own, and a function body's are not.
+    return f"{inner.describe() if outer.subgraphs else inner.op_type} inside {outer.describe()}"
+
+
+def misfit_message(node: Node, shapes: Sequence[Shape], error: Exception) -> str:
+    listed = ", ".join(map(str, shapes[:8])) + (f" and {len(shapes) - 8} more" if len(shapes) > 8 else "")
+    return f"{node.describe()} cannot take inputs of shape {listed or 'none'}: {_reason(error)}."
+
+
+def _reason(error: Exception) -> str:
+    """Only what a lowering raises on purpose is written for users. NumPy's and Python's text is not."""
+    if isinstance(error, AxisError) and error.axis is not None:
+        return f"there is no axis {error.axis} among {error.ndim}"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    last = error.__traceback__
+    assert last is not None
+    while last.tb_next:
+        last = last.tb_next
+    code = last.tb_frame.f_code
+    if not last.tb_frame.f_globals["__name__"].startswith("tensel."):
+        if "broadcast" in code.co_name:
+            return "the sizes on each axis must be equal, or 1"
+    elif dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS":
+        return str(error).rstrip(".")
+    return "its inputs and attributes do not fit together"

@@ -1,0 +1,34 @@
+"""Corners of fusion, layout and memory, each as the smallest graph that reaches it."""
+
+import numpy as np
+import pytest
+from onnx.helper import make_node as node
+
+import tensel as ts
+from tensel._compiler.lower import Work
+from tensel._compiler.plan import build_plan
+from tensel._kernels.dispatch import Target
+from tests.compiler.harness import compare
+from tests.oracle import make_model, noise
+
+
+def check(ctx, nodes, feeds, constants=None, outputs=("y",), targets=None):
+    rng = np.random.default_rng(0)
+    feeds, constants = (
+        {name: noise(rng, *given) if isinstance(given, tuple) else given for name, given in group.items()}
+        for group in (feeds, constants or {})
+    )
+    compare(ctx, make_model(nodes, feeds, outputs, constants), feeds, targets)
+
+
+def test_a_pointwise_convolution_on_a_single_column_reads_each_row_of_a_fused_operand(ctx):
+    nodes = [node("Conv", ["x", "w"], ["c"]), node("Mul", ["c", "mask"], ["y"])]
+    check(ctx, nodes, {"x": (1, 4, 5, 1), "mask": (1, 1, 5, 1)}, {"w": (8, 4, 1, 1)})
+
+
+def test_a_concatenation_that_no_shader_touches_must_still_fit_a_buffer():
+    nodes = [node("Concat", ["a", "b"], ["both"], axis=0), node("Split", ["both"], ["y", "z"], num_outputs=2)]
+    half = np.zeros(256, np.float32)
+    model = ts.load(make_model(nodes, {"a": half, "b": half}, ["y", "z"]))
+    with pytest.raises(ts.DeviceError, match=r"shape \(512,\)"):
+        build_plan(Work.of(model._graph, [half.shape] * 2), Target(buffer_bytes=half.nbytes))
