@@ -19,25 +19,29 @@ _PACKAGES = ("moderngl", "numpy", "onnx", "glfw", "huggingface_hub")
 @click.command("doctor")
 def doctor_command() -> None:
     """Show the renderer and its limits, or what to install. Exits with 1 if tensel cannot run here."""
-    _row("tensel", ts.__version__)
-    _row("Python", f"{platform.python_version()} on {platform.platform()}")
-    _row("Packages", ", ".join(f"{name} {_version(name)}" for name in _PACKAGES))
-    _row("OpenCV", _opencv())
-    _row(
-        "onnxruntime",
-        _version("onnxruntime", 'only backend="cpu" and `tensel check` need it: pip install onnxruntime'),
-    )
-    # First, because GLX refuses a thread on which an EGL context has been current.
-    _row("Window", _window())
+    describe_software()
     ctx = ts.create_context()
     try:
-        _describe(Device.of(ctx))
-        _row("Self-test", _self_test(ctx))
+        describe_device(Device.of(ctx))
+        row("Self-test", _self_test(ctx))
     finally:
         ctx.release()
 
 
-def _row(name: str, value: object) -> None:
+def describe_software() -> None:
+    row("tensel", ts.__version__)
+    row("Python", f"{platform.python_version()} on {platform.platform()}")
+    row("Packages", ", ".join(f"{name} {_version(name)}" for name in _PACKAGES))
+    row("OpenCV", _opencv())
+    row(
+        "onnxruntime",
+        _version("onnxruntime", 'only backend="cpu" and `tensel check` need it: pip install onnxruntime'),
+    )
+    # First, because GLX refuses a thread on which an EGL context has been current.
+    row("Window", _window())
+
+
+def row(name: str, value: object) -> None:
     click.echo(f"{name:<24}{plain(value)}")
 
 
@@ -56,18 +60,18 @@ def _opencv() -> str:
     return cv2.__version__
 
 
-def _describe(device: Device) -> None:
+def describe_device(device: Device) -> None:
     limits = device.limits
-    _row("Renderer", f"{device.renderer}, by {device.vendor}")
+    row("Renderer", f"{device.renderer}, by {device.vendor}")
     if device.is_software:
-        _row("", "This renderer runs on the CPU. If the machine has a GPU, install its driver.")
-    _row("OpenGL", device.version)
-    _row("Storage block", f"{limits.block_bytes >> 20:,} MiB, {limits.storage_blocks} a shader")
-    _row("Texture buffer", f"{limits.texture_buffer_texels:,} texels")
-    _row("Uniform block", f"{limits.uniform_block_bytes >> 10:,} KiB")
-    _row("Shared memory", f"{limits.shared_bytes >> 10:,} KiB")
-    _row("Work groups", f"{limits.groups:,} a dispatch axis")
-    _row("Texture size", f"{limits.texture_size:,} pixels a side")
+        row("", "This renderer runs on the CPU. If the machine has a GPU, install its driver.")
+    row("OpenGL", device.version)
+    row("Storage block", f"{limits.block_bytes >> 20:,} MiB, {limits.storage_blocks} a shader")
+    row("Texture buffer", f"{limits.texture_buffer_texels:,} texels")
+    row("Uniform block", f"{limits.uniform_block_bytes >> 10:,} KiB")
+    row("Shared memory", f"{limits.shared_bytes >> 10:,} KiB")
+    row("Work groups", f"{limits.groups:,} a dispatch axis")
+    row("Texture size", f"{limits.texture_size:,} pixels a side")
 
 
 def _self_test(ctx: moderngl.Context) -> str:

@@ -1,0 +1,91 @@
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx.helper import make_node as node
+
+from tensel import _glsl
+from tests.oracle import make_model, noise
+
+
+def save(*more):
+    rng = np.random.default_rng(0)
+    nodes = [
+        node("Conv", ["x", "w"], ["c"], "stem"),
+        node("Relu", ["c"], ["r"], "act"),
+        node("MaxPool", ["r"], ["p"], "shrink\x1b[2J", kernel_shape=[2, 2], strides=[2, 2]),
+        node("Softmax", ["p"], ["s"], axis=1),
+        *more,
+    ]
+    feeds = {"x": noise(rng, 1, 4, 4, 4)}
+    onnx.save(make_model(nodes, feeds, nodes[-1].output, {"w": noise(rng, 4, 4, 1, 1)}), "m.onnx")
+
+
+@pytest.fixture
+def spoil(monkeypatch):
+    """Changes the text of one shader, as a faulty driver might."""
+
+    def change(shader, old, new, assemble=_glsl.assemble):
+        def spoilt(name, *arguments):
+            source = assemble(name, *arguments)
+            return source.replace(old, new) if name == shader else source
+
+        monkeypatch.setattr(_glsl, "assemble", spoilt)
+
+    return change
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_a_sound_driver_passes(cli, precision):
+    save()
+    output = cli("check", "m.onnx", "--precision", precision)
+    assert "4 of 4 layers match" in output and "The whole model, fused, matches within" in output
+
+
+def test_a_wrong_kernel_is_named_with_what_a_report_needs(cli, ctx, spoil):
+    save()
+    spoil("pool.comp", "store_y(index, finish(", "store_y(index, 1.01 * finish(")
+    output = cli("check", "m.onnx", status=1)
+    assert "The first that differs from onnxruntime is layer 2, MaxPool node 'shrink\\x1b[2J'." in output
+    needed = ("kernel_shape=[2, 2]", "float32 1 x 4 x 4 x 4", "where onnxruntime has", "pool", "moderngl")
+    assert all(text in output for text in (*needed, ctx.info["GL_RENDERER"])) and "\x1b" not in output
+
+
+def test_a_fault_that_only_fusion_reaches_is_found(cli, spoil):
+    save(node("Floor", ["s"], ["f"]), node("Add", ["f", "s"], ["y"]))
+    spoil("conv.comp", "return epilogue(result)", "return 2.0 * epilogue(result)")
+    output = cli("check", "m.onnx", status=1)
+    assert "6 of 6 layers match" in output and "from layer 1, Relu node 'act' on" in output
+
+
+def test_a_shader_that_the_driver_refuses_is_a_finding(cli, spoil):
+    save()
+    spoil("softmax.comp", "void main()", "void main(")
+    output = cli("check", "m.onnx", status=1)
+    assert "layer 3, Softmax" in output and "could not compile" in output
+
+
+def test_random_layers_are_no_fault(cli):
+    save(node("RandomUniformLike", ["s"], ["y"]))
+    output = cli("check", "m.onnx")
+    assert "Skipped layer 4" in output and "matches before layer 4" in output
+
+
+def test_inputs_from_a_file_set_dynamic_sizes(cli):
+    save()
+    proto = onnx.load("m.onnx")
+    proto.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    onnx.save(proto, "m.onnx")
+    np.savez("right.npz", x=np.ones((1, 4, 6, 4)))
+    np.savez("wrong.npz", image=np.ones((1, 4, 6, 4)))
+    assert "--dim or --shape" in cli("check", "m.onnx", status=1)
+    assert "4 of 4 layers match" in cli("check", "m.onnx", "--inputs", "right.npz")
+    assert "'image'" in cli("check", "m.onnx", "--inputs", "wrong.npz", status=1)
+    assert "not an .npz file" in cli("check", "m.onnx", "--inputs", "m.onnx", status=1)
+
+
+def test_without_onnxruntime_it_says_what_to_install(cli, monkeypatch):
+    save()
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "pip install onnxruntime" in cli("check", "m.onnx", status=1)
