@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import sys
 import tracemalloc
 from contextlib import contextmanager
 
@@ -19,14 +20,20 @@ def lengths(short, full):
 
 @contextmanager
 def traced_memory():
+    def held():
+        gc.collect()
+        sys._clear_type_cache()  # it keeps up to 4,096 of the attribute names that C extensions look up
+        return tracemalloc.get_traced_memory()[0]
+
     tracemalloc.start()
     try:
-        yield lambda: (gc.collect(), tracemalloc.get_traced_memory()[0])[1]
+        yield held
     finally:
         tracemalloc.stop()
 
 
 def assert_flat(ctx, frame, warm_up, length, slack):
+    gc.collect()  # what other tests dropped is freed in the first frame
     with traced_memory() as held:
         for number in range(warm_up):
             frame(number)
