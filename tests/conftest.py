@@ -12,9 +12,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--slow", action="store_true", help="also run tests that download models or take minutes"
     )
+    parser.addoption(
+        "--minimum-limits",
+        action="store_true",
+        help="hold the device to the least that OpenGL 4.3 guarantees",
+    )
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if config.getoption("--minimum-limits"):
+        from tests import minimum_limits
+
+        minimum_limits.enforce(pytest.MonkeyPatch())
+        config.pluginmanager.register(minimum_limits)
     if folder := os.environ.get("TENSEL_RECORD_SHADERS"):
         record_shaders(folder)
 
