@@ -34,7 +34,7 @@ class Stage:
 
 
 class App:
-    """Each version of a script gets a new one, so attributes that the script sets on it go with that version."""
+    """Each version of a script gets a new one, so attributes that it sets here go with that version."""
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
@@ -109,7 +109,7 @@ class App:
             hasattr(subject, name) for name in ("update", "busy", "result")
         ):
             raise InputError(
-                f"Expected a Worker or a task, such as vision.FaceDetector(app.ctx, model); got {subject!r:.60}."
+                f"Expected a Worker or a task, such as FaceDetector(app.ctx, model); got {subject!r:.60}."
             )
         if not isinstance(source, Camera | Picture | None):
             raise InputError(f"`source` must be a texture, a framebuffer or a Camera; got {source!r:.60}.")

@@ -8,14 +8,15 @@ from typing import Any
 
 from tensel._gl.device import Device
 from tensel._runtime.worker import Worker
+from tensel._scripting.sharing import Job
 
 Callback = Callable[[Any], object]
 
 
-class Attachment:
+class Attachment(Job):
     def __init__(self, device: Device, subject: Any, on_result: Callback | None) -> None:
+        super().__init__()
         self._device, self.subject, self._on_result = device, subject, on_result
-        self.spent_ms = 0.0
         self.has_delivered = False
         self._finished: list[Any] = []
 

@@ -8,7 +8,7 @@ from tensel._runtime.weights import Weight, Weights
 
 
 class Holds:
-    """Counts as one more user of each. A hold outlasts `start`, since a worker loads during its first steps."""
+    """Counts as one more user of each. A hold outlasts `start`, as a worker loads in its first steps."""
 
     def __init__(self, device: Device) -> None:
         self._programs, self._weights = device.service(Programs), device.service(Weights)

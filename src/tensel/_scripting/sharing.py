@@ -3,45 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
 
-# A job always does some work, so less than this much of the budget is not worth the risk of going over.
+# A job always does some work, so an offer of less than this much of an equal share would be overrun.
 _LEAST_SHARE = 0.25
+_OVERRUN = 1.25  # past this many times its offer, a job has shown how little it can do
+_GRACE = 0.1  # how much of the budget a job's smallest step may go over by
 
 
-class Job(Protocol):
-    spent_ms: float  # in the latest frame
+class Job:
+    def __init__(self) -> None:
+        self.spent_ms = 0.0  # in the latest frame
+        self.frames_waited = 0
+        self.smallest_step_ms = 0.0
 
     @property
-    def has_work(self) -> bool: ...
+    def has_work(self) -> bool:
+        raise NotImplementedError
 
     def work(self, budget_ms: float) -> float:
         """Works for about `budget_ms`, and says how much of it that took."""
+        raise NotImplementedError
 
 
 def share(jobs: Sequence[Job], budget_ms: float) -> None:
-    """Each job with work gets an equal part of what is left when its turn comes.
+    """Each job with work is offered an equal part of what is left when its turn comes.
 
-    Those that took least in the last frame go first. So the time that a light job leaves is passed on, and a
-    job that another's overrun crowded out is the next to run.
+    Those that took least in the last frame go first, so the time that they leave is passed on. A job that
+    cannot fit into what is left waits, and then goes before all others.
     """
-    waiting = sorted((job for job in jobs if job.has_work), key=lambda job: job.spent_ms)
+    queue = sorted((job for job in jobs if job.has_work), key=lambda job: (-job.frames_waited, job.spent_ms))
     for job in jobs:
         job.spent_ms = 0.0
-    left = budget_ms
-    least = _LEAST_SHARE * budget_ms / max(len(waiting), 1)
-    hungry: list[Job] = []
-    for index, job in enumerate(waiting):
-        if left < least:
-            return
-        offer = max(left / (len(waiting) - index), least)
-        job.spent_ms = job.work(offer)
-        left -= job.spent_ms
-        if job.spent_ms > offer / 2:
+    left, least = budget_ms, _LEAST_SHARE * budget_ms / max(len(queue), 1)
+
+    def fits(job: Job) -> bool:
+        return left >= least and job.smallest_step_ms <= left + _GRACE * budget_ms
+
+    hungry = []
+    for index, job in enumerate(queue):
+        if index and not fits(job):
+            job.frames_waited += 1
+            continue
+        offer = max(left / (len(queue) - index), least)
+        left -= _run(job, offer)
+        if job.spent_ms > offer / 2:  # one that took less is done, or waits for a readback
             hungry.append(job)
-    # A job late in the order may have finished early.
     for job in hungry:
-        if left >= least and job.has_work:
-            spent = job.work(left)
-            job.spent_ms += spent
-            left -= spent
+        if fits(job) and job.has_work:
+            left -= _run(job, left)
+
+
+def _run(job: Job, offer: float) -> float:
+    spent = job.work(offer)
+    job.spent_ms += spent
+    job.frames_waited = 0
+    job.smallest_step_ms = spent if spent > _OVERRUN * offer else min(job.smallest_step_ms, spent)
+    return spent

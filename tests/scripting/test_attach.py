@@ -1,0 +1,201 @@
+import threading
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+
+import tensel as ts
+from tensel._scripting import attachments, sharing
+from tests.runtime import models
+from tests.runtime.simulated_gpu import SimulatedGpu
+from tests.runtime.tracing import Trace
+
+
+class Job(sharing.Job):
+    """Needs `need` ms in each frame, and takes `least` whatever it is offered."""
+
+    def __init__(self, need, least=0.0):
+        super().__init__()
+        self.need, self.least = need, least
+        self.left = self.total = 0.0
+
+    @property
+    def has_work(self):
+        return self.left > 0
+
+    def work(self, budget_ms):
+        assert budget_ms > 0
+        spent = max(min(budget_ms, self.left), self.least)
+        self.left -= spent
+        self.total += spent
+        return spent
+
+
+def frames_of(jobs, budget, count):
+    for _ in range(count):
+        for job in jobs:
+            job.left = job.need
+        sharing.share(jobs, budget)
+        yield sum(job.spent_ms for job in jobs)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_shares_are_max_min_fair_and_never_pass_the_budget(seed):
+    rng = np.random.default_rng(seed)
+    needs = rng.choice([0, 0.3, 1, 2.5, 4, 100], rng.integers(1, 6))
+    jobs = [Job(need) for need in needs]
+    assert max(frames_of(jobs, 10, 100)) <= 10 + 1e-9
+    levels = np.linspace(0, 10, 10_001)
+    level = levels[np.minimum(needs, levels[:, None]).sum(axis=1) <= 10].max()
+    np.testing.assert_allclose([job.total / 100 for job in jobs], np.minimum(needs, level), atol=0.1)
+
+
+def test_time_that_a_later_job_leaves_goes_back_to_an_earlier_one():
+    jobs = [Job(100), Job(1)]
+    assert list(frames_of(jobs, 10, 1)) == [10]
+    assert [job.total for job in jobs] == [9, 1]
+
+
+def test_jobs_that_always_overrun_take_turns():
+    jobs = [Job(100, least=12) for _ in range(3)]
+    assert set(frames_of(jobs, 10, 30)) == {12}
+    assert [job.total for job in jobs] == [120] * 3
+
+
+def test_jobs_whose_smallest_steps_do_not_fit_together_take_turns():
+    jobs = [Job(100, least=8), Job(100, least=8), Job(0.5)]
+    assert max(list(frames_of(jobs, 10, 100))[2:]) <= 11
+    assert min(job.total for job in jobs[:2]) >= 400
+    assert jobs[2].total >= 25
+
+
+TWO_WORKERS = """
+    def start(app):
+        for name, (worker, _) in app.state["workers"].items():
+            app.attach(worker, lambda done, name=name: app.state["on_result"](name, done))
+    def update(app, dt):
+        for worker, tensor in app.state["workers"].values():
+            if not worker.busy:
+                worker.begin(tensor, tag=app.time)
+"""
+
+
+def test_on_result_fires_once_for_each_inference_on_the_loops_thread(script, ctx):
+    x, results = models.noise(3, 4), {"gpu": [], "cpu": []}
+    workers = {name: ts.Worker(ts.load(models.affine()), ctx, backend=name) for name in results}
+    host = script.open(TWO_WORKERS, budget_ms=0.05)
+
+    def on_result(name, worker):
+        assert threading.current_thread() is threading.main_thread()
+        np.testing.assert_allclose(worker.peek_output().numpy(), 2 * x + 1, atol=1e-6)
+        results[name].append(worker.tag)
+
+    host.state.update(
+        on_result=on_result, workers={k: (w, models.tensor(ctx, x)) for k, w in workers.items()}
+    )
+    finished = {name: set() for name in results}
+    while min(map(len, results.values())) < 5 and not host.error:
+        script.tick()
+        for name, worker in workers.items():
+            finished[name].add(worker.tag)
+    assert host.error is None
+    assert results == {name: sorted(tags - {None}) for name, tags in finished.items()}
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+@pytest.mark.parametrize("second", ["heavy", "light"])
+def test_two_workers_keep_the_margins_on_a_simulated_gpu(script, ctx, monkeypatch, lag, second):
+    gpu = SimulatedGpu(Trace(ctx, monkeypatch), rate=2e-10, lag=lag)
+    monkeypatch.setattr(attachments, "time", SimpleNamespace(perf_counter=gpu.now))
+    sizes, workers, counts = {"a": 160, "b": 160 if second == "heavy" else 8}, {}, {"a": 0, "b": 0}
+    for name, size in sizes.items():
+        worker = gpu.attach(ts.Worker(ts.load(models.convolutions(16, size, [3, 3])), ctx))
+        worker.prepare()
+        workers[name] = worker, ts.Tensor(ctx, (1, 16, size, size))
+    host = script.open(TWO_WORKERS, budget_ms=4)
+    host.state.update(workers=workers, on_result=lambda name, _: counts.update({name: counts[name] + 1}))
+    shares = np.array([gpu.frame_ms(host.tick, 0.25) for _ in range(300)]) / 4
+    assert host.error is None
+    assert np.mean(shares <= 1.25) >= 0.95
+    assert np.median(shares) >= 0.7
+    assert counts["a"] >= 2
+    assert counts["b"] >= (2 if second == "heavy" else 250)
+    for worker, _ in workers.values():
+        worker.release()
+
+
+class MeanTask:
+    """A task of the user's own, which takes two updates."""
+
+    def __init__(self):
+        self.result = self._pending = None
+
+    @property
+    def busy(self):
+        return self._pending is not None
+
+    def update(self, picture, budget_ms):
+        if not self.busy:
+            self._pending = round(ts.image_from_texture(picture)[..., 0].mean())
+            return False
+        self.result, self._pending = self._pending, None
+        return True
+
+
+ONE_TASK = """
+    def start(app):
+        app.attach(app.state["task"], app.state["log"].append, source=app.state.get("source"))
+    def update(app, dt):
+        if "d" in app.input.pressed:
+            app.detach(app.state["task"])
+"""
+
+
+def test_a_task_sees_a_still_picture_once_and_a_texture_again_and_again(script, ctx, tmp_path, target):
+    cv2.imwrite(str(tmp_path / "grey.png"), np.full((4, 4, 3), 90, np.uint8))
+    host = script.open(ONE_TASK, source=tmp_path / "grey.png", budget_ms=1000)
+    host.state["task"] = MeanTask()
+    assert script.tick(6) == [90]
+    target.clear(40 / 255)
+    host.state["source"] = target
+    script.save(ONE_TASK + "    # again")
+    assert script.tick(6) == [40] * 3
+    host.input.pressed.add("d")
+    assert script.tick(4) == []
+
+
+def test_the_frame_source(script, ctx, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((4, 6, 3), np.uint8))
+    text = "def draw(app): app.state['log'].append((app.frame.size, app.is_new_frame, app.camera))"
+    with ts.Camera(ctx, tmp_path / "a.png") as camera:
+        with script.open(text, source=camera):
+            assert script.tick(2) == [((6, 4), True, camera), ((6, 4), False, camera)]
+        with script.open(source=camera.texture):
+            assert script.tick(2) == [((6, 4), True, None)] * 2
+    with script.open(source=tmp_path / "a.png"):
+        ((_, is_new, camera),) = script.tick()
+    assert (is_new, camera.status) == (True, "closed")
+    with script.open(source=tmp_path / "missing.mp4") as host:
+        script.tick()
+        assert "game.py:1: InputError: There is no file" in host.error
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("app.attach(worker); app.attach(worker)", "attached already"),
+        ("app.attach(worker, lambda: 0)", "on_result(result)"),
+        ("app.attach(worker, 3)", "on_result(result)"),
+        ("app.attach(worker, source=app.target)", "takes no `source`"),
+        ("app.attach(task, source='clip.mp4')", "must be a texture"),
+        ("app.attach(type(task))", "Expected a Worker or a task"),
+        ("app.attach(task, lambda mean: mean.box, source=app.target)", "AttributeError"),
+    ],
+)
+def test_mistakes_show_their_line(script, ctx, call, message):
+    host = script.open(f"def start(app):\n    worker, task = app.state['things']\n    {call}")
+    host.state["things"] = ts.Worker(ts.load(models.affine()), ctx), MeanTask()
+    script.tick(3)
+    assert "game.py:3: " in host.error
+    assert message in host.error
