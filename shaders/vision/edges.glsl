@@ -1,0 +1,8 @@
+// The mask at the picture's own resolution, from what fit_edges.frag found.
+
+layout(binding = 1) uniform sampler2D edges;
+
+float coverage(vec3 colour) {
+    vec4 line = textureLod(edges, place, 0.0);
+    return smoothstep(0.25, 0.75, dot(line.rgb, clamp(colour, 0.0, 1.0)) + line.a);
+}

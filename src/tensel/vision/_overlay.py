@@ -1,0 +1,354 @@
+"""Draws pictures and results into the host's framebuffer."""
+
+from __future__ import annotations
+
+import colorsys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple, Self
+
+import moderngl
+import numpy as np
+
+from tensel._errors import InputError
+from tensel._gl import api, pixels
+from tensel._gl.device import Device
+from tensel._gl.scope import StateScope
+from tensel._gl.surfaces import Surfaces
+from tensel._textures.camera import Camera
+from tensel._textures.transform import one_of
+from tensel.vision import _arguments, _shapes, _topology
+from tensel.vision._drawing import Canvas, Four, Holder, Painter, described
+from tensel.vision._landmarks import FACE_POINTS
+from tensel.vision._matte import Matte
+from tensel.vision._results import (
+    Category,
+    Detection,
+    FilteredImage,
+    Items,
+    Landmarks,
+    Result,
+    Segmentation,
+    Size,
+)
+from tensel.vision._task import Picture, holder_of
+
+Color = Sequence[float]
+
+_PLAIN, _BLURRED, _REPLACED = range(3)  # as in background.frag
+_BATCH = 4096
+_REMEMBERED_MESHES = 32
+_GOLDEN_TURN = 0.381966
+_check_fit = one_of("stretch", "letterbox", "crop")
+
+
+class _Stage(NamedTuple):
+    """Where a picture lies in the target."""
+
+    scope: StateScope
+    size: Size  # of the viewport, whose pixels the rest counts from its top left
+    origin: np.ndarray
+    scale: np.ndarray
+    corners: Four  # of the picture, in clip space
+
+    def place(self, points: Any) -> np.ndarray:
+        return self.origin + self.scale * np.asarray(points, np.float64)
+
+
+class Overlay:
+    """Draws over what `target` holds, and leaves all GL state as it was. A result of None draws nothing.
+
+    `target` is a framebuffer or a texture; by default the framebuffer in use. The picture fills `viewport`
+    (x, y, width, height from the bottom left; by default all of the target) as `fit` says. All three are
+    attributes that you may change between draws. Colours are (r, g, b) or (r, g, b, a) from 0 to 1.
+    """
+
+    def __init__(
+        self,
+        ctx: moderngl.Context,
+        target: Holder | None = None,
+        *,
+        viewport: tuple[int, int, int, int] | None = None,
+        fit: Literal["stretch", "letterbox", "crop"] = "stretch",
+    ) -> None:
+        self._device = device = Device.of(ctx)
+        device.enter()
+        self.target, self.viewport, self.fit = target, viewport, _check_fit("fit", fit)
+        self._painter, self._matte = device.service(Painter), Matte(device)
+        self._rows, self._font, self._empty = Canvas(device, 4, "f4"), Canvas(device, 1), Canvas(device, 1)
+        self._meshes: dict[int, np.ndarray] = {}
+        self._is_released = False
+        strip, _ = _shapes.font()
+        self._letters = self._font.fit((strip.shape[1], strip.shape[0]))
+        self._upload(self._letters, strip[..., None])
+
+    # Pictures and masks
+
+    def picture(self, picture: Picture | FilteredImage | None) -> None:
+        """Draws a camera's frame, a texture, or the result of an ImageFilter."""
+        if picture is None:
+            return
+        holder = picture.texture if isinstance(picture, FilteredImage) else holder_of(picture)
+        with self._stage(self._size_of(holder), holder) as stage:
+            source = described(self._painter.sample(stage.scope, 0, holder))
+            self._painter.draw(stage.scope, "picture", [stage.corners, source])
+
+    def background(
+        self,
+        picture: Picture,
+        result: Segmentation | None,
+        *,
+        blur: float = 0.03,
+        replace: Picture | Color | None = None,
+    ) -> None:
+        """Draws the picture with all but its people blurred, or replaced by a colour or another picture.
+
+        With no result, all of it is. `blur` is the blur's standard deviation, in picture heights.
+        """
+        holder, strength = holder_of(picture), _arguments.number("blur", blur, 0.001, 0.3)
+        size, painter = self._size_of(holder), self._painter
+        nothing = self._empty.fit((1, 1))
+        mask = nothing if result is None else _mask_of(result)
+        behind: Holder = nothing
+        color: Four = (0, 0, 0, 1)
+        if replace is None:
+            kind, behind = _BLURRED, self._matte.blurred(holder, size, mask, strength)
+        elif isinstance(replace, Camera | moderngl.Texture | moderngl.Framebuffer):
+            kind, behind = _REPLACED, holder_of(replace)
+        else:
+            kind, color = _PLAIN, _color(replace, "replace")
+        edges = self._matte.edge_model(holder, mask) if result is not None else None
+        with self._stage(size, holder, behind, blends=color[3] < 1) as stage:
+            source = described(painter.sample(stage.scope, 0, holder))
+            painter.sample(stage.scope, 1, edges or nothing)
+            backdrop = painter.sample(stage.scope, 2, behind)
+            stretch = (size[0] / size[1]) / (backdrop.size[0] / backdrop.size[1]) if kind == _REPLACED else 1
+            ways = (min(stretch, 1), min(1 / stretch, 1), edges is not None, kind)
+            painter.draw(stage.scope, "background", [stage.corners, source, described(backdrop), ways, color])
+
+    def mask(
+        self,
+        result: Segmentation | None,
+        picture: Picture | None = None,
+        *,
+        color: Color = (0.1, 0.8, 0.5, 0.5),
+    ) -> None:
+        """Tints the mask. Given the picture, the tint follows its edges."""
+        if result is None:
+            return
+        mask, tint = _mask_of(result), _color(color)
+        holder = None if picture is None else holder_of(picture)
+        self._enter()
+        edges = mask if holder is None else self._matte.edge_model(holder, mask)
+        with self._stage(result.picture_size, holder, blends=True) as stage:
+            source = self._painter.sample(stage.scope, 0, holder or mask)
+            self._painter.sample(stage.scope, 1, edges)
+            settings = [stage.corners, described(source), tint, (holder is not None, 0, 0, 0)]
+            self._painter.draw(stage.scope, "tint", settings)
+
+    # Shapes. Their sizes are in pixels of the target, and their default colour goes by class.
+
+    def boxes(self, result: Items | None, *, color: Color | None = None, width: float = 2) -> None:
+        """Outlines the box of each item."""
+        for stage, rows, item in self._items(result):
+            x0, y0, x1, y1 = item.box
+            corners = stage.place([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+            rows.append(
+                _shapes.strokes(corners, np.roll(corners, 1, 0), _color_of(item, color), _pixels(width))
+            )
+
+    def points(self, result: Items | None, *, color: Color | None = None, radius: float = 2) -> None:
+        """Puts a dot on each key point or landmark."""
+        for stage, rows, item in self._items(result):
+            points = stage.place(item.points)
+            rows.append(
+                _shapes.strokes(points, points, _color_of(item, color), 2 * _pixels(radius, "radius"))
+            )
+
+    def connections(self, result: Items | None, *, color: Color | None = None, width: float = 1.5) -> None:
+        """Draws the contours of faces and the bones of hands."""
+        for stage, rows, item in self._items(result):
+            starts, ends = stage.place(item.points)[_topology.connections(item.points).T]
+            rows.append(_shapes.strokes(starts, ends, _color_of(item, color), _pixels(width)))
+
+    def mesh(self, result: Items | None, *, color: Color = (1, 1, 1, 0.4), width: float = 0.8) -> None:
+        """Draws a net of triangles over faces, and the bones of hands."""
+        for stage, rows, item in self._items(result):
+            starts, ends = stage.place(item.points)[self._mesh_of(item).T]
+            rows.append(_shapes.strokes(starts, ends, _color(color), _pixels(width)))
+
+    def labels(self, result: Items | None, *, color: Color | None = None, height: float = 18) -> None:
+        """Writes each item's label and score: above its box, or for a classifier down from the top left."""
+        height = _pixels(height, "height")
+        for stage, rows, item in self._items(result, (Detection, Category)):
+            if isinstance(item, Category):
+                corner = np.maximum(stage.origin, 0) + np.array([0, len(rows) * height])
+            else:
+                corner = stage.place(item.box[:2]) - (1, height)
+            name = (
+                f"{item.handedness} hand" if isinstance(item, Landmarks) and item.handedness else item.label
+            )
+            text, bounds = f"{name} {item.score:.0%}", (0, 0, *stage.size)
+            rows.append(_shapes.caption(text, corner.tolist(), height, _color_of(item, color), bounds))
+
+    def text(
+        self,
+        text: str,
+        position: tuple[float, float] = (8, 8),
+        *,
+        color: Color = (0, 0, 0, 0.6),
+        height: float = 18,
+    ) -> None:
+        """Writes lines of text on a plate of `color`, at a position in pixels from the viewport's top left."""
+        if np.shape(position) != (2,):
+            raise InputError(f"`position` must be (x, y) in pixels; got {position!r}.")
+        x, y = (_arguments.number("position", value, -1e6, 1e6) for value in position)
+        plate, height, bounds = _color(color), _pixels(height, "height"), (-1e7, -1e7, 1e7, 1e7)
+        lines = enumerate(str(text).expandtabs().splitlines())
+        rows = [_shapes.caption(line, (x, y + n * height), height, plate, bounds) for n, line in lines]
+        with self._stage((1, 1), blends=True) as stage:
+            self._draw_rows(stage, rows)
+
+    def draw(self, result: Result | None) -> None:
+        """Draws any task's result in its usual way."""
+        if isinstance(result, Segmentation):
+            self.mask(result)
+        elif isinstance(result, FilteredImage):
+            self.picture(result)
+        elif result is not None and not isinstance(result, Items):
+            raise _not_a_result("a task's result", result)
+        elif result and isinstance(result[0], Landmarks):
+            self.connections(result)
+            self.points(result, color=(1, 1, 1), radius=0.7 if len(result[0].points) >= FACE_POINTS else 2.5)
+        elif result:
+            if isinstance(result[0], Detection):
+                self.boxes(result)
+                self.points(result)
+            self.labels(result)
+
+    def release(self) -> None:
+        """Frees the overlay's textures. Releasing twice is harmless."""
+        self._is_released = True
+        for owned in (self._matte, self._rows, self._font, self._empty):
+            owned.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def _enter(self) -> None:
+        if self._is_released:
+            raise InputError("This overlay was released. Make a new one, or release it after its last use.")
+        self._device.enter()
+
+    def _size_of(self, holder: Holder) -> Size:
+        self._enter()
+        with StateScope(self._device) as scope:
+            return self._device.service(Surfaces).inspect(scope, holder).size
+
+    @contextmanager
+    def _stage(self, picture_size: Size, *sources: Holder | None, blends: bool = False) -> Iterator[_Stage]:
+        self._enter()
+        target = self._device.ctx.fbo if self.target is None else self.target
+        if target is None:
+            raise InputError("No framebuffer is in use. Call `use()` on one, or give the overlay a `target`.")
+        if any(_texture_of(source) is _texture_of(target) for source in sources if source is not None):
+            raise InputError(
+                "An overlay cannot read the picture that it draws into. Give it another `target`."
+            )
+        with StateScope(self._device) as scope:
+            surfaces = self._device.service(Surfaces)
+            surface = surfaces.inspect(scope, target)
+            viewport = (0, 0, *surface.size) if self.viewport is None else _viewport(self.viewport)
+            surfaces.draw_into(scope, surface, viewport)
+            if blends:
+                scope.blend_over()
+            view = np.array(viewport[2:])
+            scale = view / picture_size
+            if (fit := _check_fit("fit", self.fit)) != "stretch":
+                scale[:] = scale.min() if fit == "letterbox" else scale.max()
+            extent = scale * picture_size
+            x, y = extent / view
+            yield _Stage(scope, viewport[2:], (view - extent) / 2, scale, (-x, -y, x, y))
+
+    def _items(
+        self, result: Any, kinds: tuple[type, ...] = (Detection,)
+    ) -> Iterator[tuple[_Stage, list[np.ndarray], Any]]:
+        """Yields each item with a list to add its shapes to, and then draws them all at once."""
+        if result is None:
+            return
+        if not isinstance(result, Items) or not all(isinstance(item, kinds) for item in result):
+            raise _not_a_result("the result of a detector or a landmark task", result)
+        rows: list[np.ndarray] = []
+        if result:
+            with self._stage(result.picture_size, blends=True) as stage:
+                for item in result:
+                    yield stage, rows, item
+                self._draw_rows(stage, rows)
+
+    def _draw_rows(self, stage: _Stage, parts: list[np.ndarray]) -> None:
+        rows = np.concatenate([np.empty((0, _shapes.ROW), np.float32), *parts]).reshape(
+            -1, _shapes.ROW // 4, 4
+        )
+        table = self._rows.fit((_shapes.ROW // 4, _BATCH))
+        stage.scope.fetch_from(0, api.TEXTURE_2D, table.glo)
+        self._painter.sample(stage.scope, 1, self._letters)
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            self._upload(table, batch)
+            self._painter.draw(stage.scope, "shapes", [(*stage.size, 0, 0)], len(batch))
+
+    def _upload(self, texture: moderngl.Texture, values: np.ndarray) -> None:
+        with StateScope(self._device) as scope:
+            scope.bind_texture(0, api.TEXTURE_2D, texture.glo)
+            pixels.upload(scope, values)
+
+    def _mesh_of(self, item: Detection) -> np.ndarray:
+        """A face keeps the triangles that it had when first drawn, so that they do not flicker."""
+        if not isinstance(item, Landmarks) or len(item.points) < FACE_POINTS:
+            return _topology.connections(item.points)
+        if item.id not in self._meshes:
+            if len(self._meshes) == _REMEMBERED_MESHES:
+                del self._meshes[next(iter(self._meshes))]
+            self._meshes[item.id] = _topology.triangulation(item.points)
+        return self._meshes[item.id]
+
+
+def _texture_of(holder: Any) -> Any:
+    attachments = holder.color_attachments if isinstance(holder, moderngl.Framebuffer) else None
+    return attachments[0] if attachments else holder
+
+
+def _mask_of(result: Any) -> moderngl.Texture:
+    if not isinstance(result, Segmentation):
+        raise _not_a_result("the result of a PersonSegmenter", result)
+    return result.mask
+
+
+def _not_a_result(wanted: str, given: Any) -> InputError:
+    return InputError(f"Expected {wanted}, such as `task.result`; got {type(given).__name__}.")
+
+
+def _viewport(given: Any) -> tuple[int, int, int, int]:
+    if np.shape(given) != (4,):
+        raise InputError(f"`viewport` must be (x, y, width, height) in pixels; got {given!r}.")
+    x, y = (_arguments.whole("viewport", value, -(1 << 15), 1 << 15) for value in given[:2])
+    return x, y, *_arguments.size("viewport's size", given[2:])
+
+
+def _pixels(value: Any, name: str = "width") -> float:
+    return _arguments.number(name, value, 0, 4096)
+
+
+def _color(value: Any, name: str = "color") -> Four:
+    if not isinstance(value, tuple | list | np.ndarray) or np.shape(value) not in ((3,), (4,)):
+        raise InputError(f"`{name}` takes a colour as (r, g, b) or (r, g, b, a) from 0 to 1; got {value!r}.")
+    return (*(_arguments.number(name, part) for part in value), 1.0)[:4]
+
+
+def _color_of(item: Detection | Category, given: Color | None) -> Four:
+    if given is not None:
+        return _color(given)
+    return (*colorsys.hsv_to_rgb((0.42 + item.class_id * _GOLDEN_TURN) % 1, 0.7, 1), 1.0)
