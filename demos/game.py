@@ -1,7 +1,7 @@
 """Gem Run: fly with your face. Collect gems, and keep clear of the rocks.
 
-    python demos/game.py --model yunet_n_320.onnx     # any face detector of docs/vision.md
-    python demos/game.py                              # no model: fly with the mouse
+    python demos/game.py --model models/      # a face detector, or a folder that holds one
+    python demos/game.py                      # no model: fly with the mouse
 
 Where your face is first seen is the centre, and C sets it again. Space starts a new game, and Escape quits.
 """
@@ -18,6 +18,7 @@ import numpy as np
 import pygame
 
 import tensel as ts
+from tensel import vision
 
 WIDTH, HEIGHT = 800, 600
 REACH = 3.0  # a third of the camera's view spans the whole window
@@ -173,8 +174,8 @@ def main(options):
     painter, game, clock = Painter(ctx), Game(options.seed), pygame.time.Clock()
     camera = faces = None
     if options.model:
-        faces = ts.vision.FaceDetector(ctx, options.model)
         camera = ts.Camera(ctx, options.source, mirror=True, loop=True, stepped=options.headless)
+        faces = vision.FaceDetector(ctx, options.model, smoothing=0.3).prepare(camera)
     aim, rest, best = (WIDTH / 2, HEIGHT / 2), None, 0
 
     for frame in itertools.count(1):
@@ -187,11 +188,11 @@ def main(options):
         is_paused = False
         if faces:
             camera.update()
-            faces.update(camera.texture, options.budget)
+            faces.update(camera, options.budget)
             is_paused = not faces.result
             if faces.result:
-                nearest = max((face.box for face in faces.result), key=lambda box: box[2] - box[0])
-                centre = np.reshape(nearest, (2, 2)).mean(axis=0) / camera.size
+                nearest = max(faces.result, key=lambda face: face.box[2] - face.box[0])
+                centre = np.divide(nearest.center, camera.size)
                 rest = centre if rest is None or pygame.K_c in keys else rest
                 aim = (0.5 + REACH * (centre - rest)) * (WIDTH, HEIGHT)
         elif pygame.mouse.get_focused():

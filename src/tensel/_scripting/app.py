@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, TypeVar
 
 import moderngl
@@ -115,13 +114,9 @@ class App:
             raise InputError(f"`source` must be a texture, a framebuffer or a Camera; got {source!r:.60}.")
         if source is None:
             source = self.camera or self.frame
-        self._attached.append(TaskAttachment(device, subject, on_result, partial(_numbered, source)))
+        self._attached.append(TaskAttachment(device, subject, on_result, source))
         return task_or_worker
 
     def detach(self, task_or_worker: Any) -> None:
         """Stops running it. It is not released, and can be attached again."""
-        self._attached = [each for each in self._attached if each.subject is not task_or_worker]
-
-
-def _numbered(source: Camera | Picture) -> tuple[Picture, int | None]:
-    return (source.texture, source.frame_number) if isinstance(source, Camera) else (source, None)
+        self._attached[:] = [each for each in self._attached if each.subject is not task_or_worker]

@@ -8,7 +8,9 @@ from typing import Any
 
 from tensel._gl.device import Device
 from tensel._runtime.worker import Worker
-from tensel._scripting.sharing import Job
+from tensel._scripting.frames import Picture
+from tensel._scripting.sharing import Job, share
+from tensel._textures.camera import Camera
 
 Callback = Callable[[Any], object]
 
@@ -19,6 +21,9 @@ class Attachment(Job):
         self._device, self.subject, self._on_result = device, subject, on_result
         self.has_delivered = False
         self._finished: list[Any] = []
+
+    def begin_frame(self) -> None:
+        pass
 
     @property
     def has_work(self) -> bool:
@@ -52,30 +57,36 @@ class WorkerAttachment(Attachment):
 
 
 class TaskAttachment(Attachment):
-    """`frame` gives a picture, and a number that changes with it, or None if that is not known."""
+    """Shows a task its source in every frame. The task itself passes over a camera frame that it has seen."""
 
     def __init__(
-        self,
-        device: Device,
-        task: Any,
-        on_result: Callback | None,
-        frame: Callable[[], tuple[Any, int | None]],
+        self, device: Device, task: Any, on_result: Callback | None, source: Camera | Picture
     ) -> None:
         super().__init__(device, task, on_result)
-        self._frame = frame
-        self._begun_on: int | None = None
+        self._source = source
+        self._frame = -1
+
+    def begin_frame(self) -> None:
+        self._frame += 1
 
     @property
     def has_work(self) -> bool:
-        if self.subject.busy:
-            return True
-        _, number = self._frame()
-        return not self._finished and (number is None or number != self._begun_on)
+        return self.subject.busy or not self._finished
 
     def _advance(self, budget_ms: float) -> None:
-        task = self.subject
-        picture, number = self._frame()
-        if not task.busy:
-            self._begun_on = number
-        if task.update(picture, budget_ms):
-            self._finished.append(task.result)
+        # A task may be called twice in a frame, and would take a texture for a new picture each time.
+        frame = None if isinstance(self._source, Camera) else self._frame
+        if self.subject.update(self._source, budget_ms, frame=frame):
+            self._finished.append(self.subject.result)
+
+
+def run(device: Device, attached: list[Attachment], budget_ms: float) -> None:
+    """One frame's work, and then the callbacks, which may attach and detach."""
+    if attached and device.is_software:
+        device.gl.Finish()  # it puts off the host's draws, which would be charged to the first job
+    for attachment in attached:
+        attachment.begin_frame()
+    share(attached, budget_ms)
+    for attachment in attached[:]:
+        if attachment in attached:
+            attachment.deliver()

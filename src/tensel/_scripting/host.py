@@ -16,11 +16,11 @@ import moderngl
 
 from tensel._errors import InputError
 from tensel._gl.device import Device
+from tensel._scripting import attachments
 from tensel._scripting.app import App, Stage
 from tensel._scripting.frames import Frames, FrameSource
 from tensel._scripting.holds import Holds
 from tensel._scripting.leftovers import Leftovers
-from tensel._scripting.sharing import share
 from tensel._scripting.source import Source, forget
 from tensel._scripting.version import Version
 from tensel._scripting.watcher import Watcher
@@ -223,13 +223,9 @@ class ScriptHost:
         version = self._running
         if version is None:
             return True
-        app = version.app
         try:
             version.call("update", dt)
-            share(app._attached, self._budget_ms)
-            for attachment in app._attached[:]:
-                if attachment in app._attached:
-                    attachment.deliver()
+            attachments.run(self._device, version.app._attached, self._budget_ms)
             self._bind_target()
             version.call("draw")
         except Exception as error:

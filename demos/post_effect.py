@@ -1,0 +1,149 @@
+"""A network as a post-effect on a game's render target.
+
+    python demos/post_effect.py                        # the embedded network doubles the resolution
+    python demos/post_effect.py --model mosaic.onnx    # a style network repaints each frame
+    python demos/post_effect.py clip.mp4               # a video, or a webcam index, is shown on the blocks
+
+The left of the window is the scene as it was drawn. Drag the divider with the mouse. Escape quits.
+"""
+
+import argparse
+import itertools
+import sys
+
+import cv2
+import glfw
+import moderngl
+
+import tensel as ts
+from tensel import vision
+
+BLOCKS = 16  # along each side of the field
+
+VERTEX = f"""#version 430 core
+const int BLOCKS = {BLOCKS};
+uniform float seconds, aspect;
+out vec3 corner;
+out vec2 uv;
+void main() {{
+    int bit = 1 << gl_VertexID;  // a cube as one strip of 14 vertices
+    corner = vec3((0x287A & bit) != 0, (0x02AF & bit) != 0, (0x31E3 & bit) != 0);
+    vec2 cell = vec2(gl_InstanceID % BLOCKS, gl_InstanceID / BLOCKS);
+    uv = (cell + corner.xy) / BLOCKS;
+    float height = 1.5 + 0.9 * sin(0.7 * length(cell - 7.5) - 1.5 * seconds);
+    vec3 p = vec3(cell + 0.9 * corner.xy - 0.5 * BLOCKS, corner.z * height);
+    float turn = 0.3 * sin(0.2 * seconds + 1.0), tilt = 0.85;
+    p.xy = mat2(cos(turn), sin(turn), -sin(turn), cos(turn)) * p.xy;
+    p.yz = mat2(cos(tilt), -sin(tilt), sin(tilt), cos(tilt)) * p.yz;
+    float depth = 21.0 - p.z;
+    gl_Position = vec4(3.3 * p.x / aspect, 3.3 * p.y + 2.0, depth - 2.0, depth);
+}}"""
+FRAGMENT = """#version 430 core
+uniform sampler2D picture;
+uniform bool has_picture;
+in vec3 corner;
+in vec2 uv;
+out vec4 color;
+void main() {
+    vec3 rainbow = 0.6 + 0.4 * cos(5.0 * uv.x + 3.0 * uv.y + vec3(0.0, 2.0, 4.0));
+    float side = min(corner.x, 1.0 - corner.x) < 0.001 ? 0.5 : 0.75;
+    float light = corner.z > 0.999 ? 1.0 : side * corner.z;
+    color = vec4(light * (has_picture ? texture(picture, uv).rgb : rainbow), 1.0);
+}"""
+
+
+class Scene:
+    """Stands for your game: it draws into `target`, and knows nothing of tensel."""
+
+    def __init__(self, ctx, size):
+        samples = min(4, ctx.max_samples)
+        self.target = ctx.simple_framebuffer(size, samples=samples)
+        self.program = ctx.program(VERTEX, FRAGMENT)
+        self.program["aspect"] = size[0] / size[1]
+        self.blocks = ctx.vertex_array(self.program, [], mode=moderngl.TRIANGLE_STRIP)
+        ctx.enable(moderngl.DEPTH_TEST)
+
+    def draw(self, seconds, picture=None):
+        self.target.use()
+        self.target.clear(0.08, 0.09, 0.16, 1)
+        self.program["seconds"], self.program["has_picture"] = seconds, picture is not None
+        if picture:
+            picture.use()
+        self.blocks.render(vertices=14, instances=BLOCKS**2)
+
+
+def open_window(size):
+    if glfw.init():
+        glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
+        glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
+        glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
+        glfw.window_hint(glfw.RESIZABLE, False)
+        if window := glfw.create_window(*size, "Post-effect (drag the divider)", None, None):
+            glfw.make_context_current(window)
+            glfw.swap_interval(1)
+            return window, moderngl.create_context(require=430)
+    sys.exit("No OpenGL 4.3 window could be opened. Try --headless, or run `tensel doctor`.")
+
+
+def main(options):
+    window, ctx = (None, ts.create_context()) if options.headless else open_window(options.size)
+    screen = ctx.screen if window else ctx.simple_framebuffer(options.size)
+    (width, height), divider = screen.size, 0.5
+    scene = Scene(ctx, (options.size[0] // 2, options.size[1] // 2))
+    camera = options.source and ts.Camera(ctx, options.source, loop=True, stepped=options.headless)
+    effect = vision.ImageFilter(ctx, options.model).prepare(scene.target)
+    before = ctx.framebuffer(ctx.texture(screen.size, 4))
+    plain, filtered = vision.Overlay(ctx, before), vision.Overlay(ctx, screen)
+
+    for frame in itertools.count(1):
+        if camera:
+            camera.update()
+        scene.draw((frame - 1) / 60 if options.frames else glfw.get_time(), camera and camera.texture)
+        effect.update(scene.target, options.budget)
+        filtered.picture(effect.result or scene.target)
+
+        # The rest only shows the comparison.
+        split = round(divider * width)
+        plain.picture(scene.target)
+        screen.use()
+        screen.scissor = (0, 0, split, height)
+        ctx.copy_framebuffer(screen, before)
+        screen.scissor = None
+        screen.clear(1, 1, 1, 1, viewport=(split - 1, 0, 2, height))
+        if effect.result:
+            filtered.text(f"{effect.result.age} frames behind", (width - 160, 8))
+
+        if window:
+            glfw.poll_events()
+            if glfw.get_mouse_button(window, glfw.MOUSE_BUTTON_LEFT):
+                divider = min(max(glfw.get_cursor_pos(window)[0] / options.size[0], 0), 1)
+            if glfw.window_should_close(window) or glfw.get_key(window, glfw.KEY_ESCAPE):
+                break
+        if frame == options.frames:
+            break
+        if window:
+            glfw.swap_buffers(window)
+
+    if options.output and not cv2.imwrite(
+        options.output, ts.image_from_texture(screen, order="bgr")[..., :3]
+    ):
+        sys.exit(f"Cannot write {options.output}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "source", nargs="?", help="a webcam index, a video or a picture, to show on the blocks"
+    )
+    parser.add_argument("--model", help="a style or upscaling network; the embedded upscaler by default")
+    parser.add_argument("--budget", type=float, default=30, help="milliseconds a frame for the network")
+    parser.add_argument("--size", type=int, nargs=2, default=(640, 360), metavar=("W", "H"))
+    parser.add_argument("--headless", action="store_true", help="open no window")
+    parser.add_argument("--frames", type=int, help="stop after this many, of 1/60 s each; 30 if headless")
+    parser.add_argument("-o", "--output", help="save the last frame")
+    options = parser.parse_args()
+    options.frames = options.frames or (30 if options.headless else None)
+    try:
+        main(options)
+    except (ts.TenselError, cv2.error) as error:
+        sys.exit(f"Error: {error}")

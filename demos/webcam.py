@@ -1,0 +1,112 @@
+"""Blurs or replaces the room behind you, and draws a mesh on your face.
+
+    python demos/webcam.py --models models/
+    python demos/webcam.py clip.mp4 --models models/ --background beach.jpg
+
+B changes the background, M shows or hides the mesh, and Escape quits.
+"""
+
+import argparse
+import itertools
+import sys
+
+import cv2
+import glfw
+import moderngl
+
+import tensel as ts
+from tensel import vision
+
+GREEN_SCREEN = (0.0, 0.7, 0.25)
+
+
+def open_window(size):
+    if glfw.init():
+        glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
+        glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
+        glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
+        if window := glfw.create_window(*size, "Webcam (B: background, M: mesh)", None, None):
+            glfw.make_context_current(window)
+            glfw.swap_interval(1)
+            return window, moderngl.create_context(require=430)
+    sys.exit("No OpenGL 4.3 window could be opened. Try --headless, or run `tensel doctor`.")
+
+
+def main(options):
+    keys = set()
+    if options.headless:
+        window, ctx = None, ts.create_context()
+        ctx.simple_framebuffer(options.size).use()
+    else:
+        window, ctx = open_window(options.size)
+        glfw.set_key_callback(
+            window, lambda _, key, code, action, mods: action == glfw.PRESS and keys.add(key)
+        )
+
+    is_webcam = options.source.isdecimal()
+    camera = ts.Camera(ctx, options.source, mirror=is_webcam, loop=True, stepped=options.headless)
+    person = vision.PersonSegmenter(ctx, options.models, smoothing=0.5).prepare(camera)
+    face = (
+        None if options.no_mesh else vision.FaceLandmarks(ctx, options.models, smoothing=0.5).prepare(camera)
+    )
+    overlay = vision.Overlay(ctx, fit="letterbox")
+    backgrounds = [None, GREEN_SCREEN]  # None blurs
+    if options.background:
+        backgrounds.insert(0, ts.texture_from_image(ctx, options.background))
+    shows_mesh = face is not None
+
+    for frame in itertools.count(1):
+        if glfw.KEY_B in keys:
+            backgrounds.append(backgrounds.pop(0))
+        shows_mesh ^= glfw.KEY_M in keys and face is not None
+
+        camera.update()
+        person.update(camera, options.budget / (1 + shows_mesh))
+        if shows_mesh:
+            face.update(camera, options.budget / 2)
+
+        ctx.clear()
+        # Until the first mask, the result is None and the whole picture counts as room.
+        overlay.background(camera, person.result, replace=backgrounds[0])
+        if shows_mesh:
+            overlay.mesh(face.result)
+            overlay.connections(face.result, color=(0.2, 1.0, 0.9))
+        if camera.message:
+            overlay.text(camera.message)
+
+        keys.clear()
+        if window:
+            glfw.poll_events()
+        if (
+            frame == options.frames
+            or glfw.KEY_ESCAPE in keys
+            or (window and glfw.window_should_close(window))
+        ):
+            break
+        if window:
+            glfw.swap_buffers(window)
+
+    camera.release()
+    if options.output and not cv2.imwrite(
+        options.output, ts.image_from_texture(ctx.fbo, order="bgr")[..., :3]
+    ):
+        sys.exit(f"Cannot write {options.output}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("source", nargs="?", default="0", help="a webcam index, a video or a picture")
+    parser.add_argument("--models", help="the folder of the models; TENSEL_MODELS by default")
+    parser.add_argument("--background", help="a picture to show in place of the room")
+    parser.add_argument("--no-mesh", action="store_true", help="needs only the segmenter")
+    parser.add_argument("--budget", type=float, default=12, help="milliseconds a frame for the networks")
+    parser.add_argument("--size", type=int, nargs=2, default=(640, 480), metavar=("W", "H"))
+    parser.add_argument("--headless", action="store_true", help="open no window")
+    parser.add_argument("--frames", type=int, help="stop after this many; 60 if headless")
+    parser.add_argument("-o", "--output", help="save the last frame")
+    options = parser.parse_args()
+    options.frames = options.frames or (60 if options.headless else None)
+    try:
+        main(options)
+    except (ts.TenselError, cv2.error) as error:
+        sys.exit(f"Error: {error}")
