@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 
 import click
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -108,20 +109,25 @@ def seconds(data: bytes) -> tuple[float, float]:
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(GRAPHS)))
-def main(names: tuple[str, ...]) -> None:
+@click.option("--rounds", default=2, help="The fastest counts.")
+def main(names: tuple[str, ...], rounds: int) -> None:
     click.echo(
         f"| Graph | Load, {SMALL:,} | Load, {LARGE:,} | Growth | Plan, {SMALL:,} | Plan, {LARGE:,} | Growth |"
     )
     click.echo("|---" * 7 + "|")
     worst = 0.0
     for name in names or GRAPHS:
-        data = model_bytes(list(GRAPHS[name](SMALL)))
-        small = [sorted(times)[1] for times in zip(*(seconds(data) for _ in range(3)), strict=True)]
-        pairs = list(zip(small, seconds(model_bytes(list(GRAPHS[name](LARGE)))), strict=True))
+        files = [model_bytes(list(GRAPHS[name](count))) for count in (SMALL, LARGE)]
+        # Both sizes are timed over about as long, so that a busy machine slows them alike.
+        times = [
+            (np.mean([seconds(files[0]) for _ in range(LARGE // SMALL)], axis=0), seconds(files[1]))
+            for _ in range(rounds)
+        ]
+        pairs = np.min(times, axis=0).T
         cells = [f"{few:.2f} s | {many:.2f} s | {many / few:.1f}x" for few, many in pairs]
         click.echo(f"| {name} | {' | '.join(cells)} |")
         worst = max(worst, *(many / few for few, many in pairs))
-    raise SystemExit(worst > MOST_GROWTH)
+    raise SystemExit(int(worst > MOST_GROWTH))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Compares random graphs with onnxruntime. The long run: `python -m tests.random_graphs --log FILE`."""
 
+import random
 import re
 import traceback
 from dataclasses import replace
@@ -20,7 +21,8 @@ def check_seed(ctx, seed):
     """The seed picks the kind of device too. The graph runs on it optimised and not, whole and sliced."""
     graph = RandomGraph(seed)
     own = own_target(ctx)
-    target = (own, GPU, own, HALF, own, GPU, NVIDIA, replace(own, half=True))[seed % 8]
+    tuned = replace(own, choose=lambda key, variants: random.Random(key).choice(variants[:6]))
+    target = (own, GPU, own, HALF, tuned, GPU, NVIDIA, replace(own, half=True))[seed % 8]
     target = replace(target, half=target.half and not graph.has_jumps)
     compare(ctx, graph.model, graph.feeds, [target, replace(target, optimise=False)])
 

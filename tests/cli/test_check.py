@@ -66,6 +66,15 @@ def test_a_shader_that_the_driver_refuses_is_a_finding(cli, spoil):
     assert "layer 3, Softmax" in output and "could not compile" in output
 
 
+def test_the_rounding_of_results_near_zero_is_no_fault(cli):
+    save(
+        node("Constant", [], ["k"], value_float=15.0),
+        node("Sub", ["s", "k"], ["low"]),
+        node("Sigmoid", ["low"], ["y"]),
+    )
+    assert "fused, matches" in cli("check", "m.onnx")
+
+
 def test_random_layers_are_no_fault(cli):
     save(node("RandomUniformLike", ["s"], ["y"]))
     output = cli("check", "m.onnx")

@@ -12,8 +12,8 @@ from onnx import helper
 
 from tests.oracle import make_model, run_onnxruntime
 
-CHANNELS = (1, 2, 3, 4, 4, 5, 6, 7, 8, 8, 8, 12, 16)
-PICTURES = ((1, 1), (1, 6), (5, 1), (2, 2), (4, 4), (4, 4), (3, 5), (6, 6), (6, 6), (7, 9), (8, 8))
+CHANNELS = (1, 2, 3, 4, 4, 5, 6, 7, 8, 8, 8, 12, 16, 18)
+PICTURES = ((1, 1), (1, 6), (5, 1), (2, 2), (4, 4), (4, 4), (3, 5), (6, 6), (6, 6), (7, 9), (8, 8), (13, 10))
 MOST_ELEMENTS = 6000
 LARGEST = 100
 NEAR_A_JUMP = 1e-3
@@ -45,6 +45,9 @@ class RandomGraph:
             except Unfit:
                 self.nodes, self.feeds, self.constants, self.values = before
         self.model = make_model(self.nodes, self.feeds, self._outputs(), self.constants)
+        if self.chance(0.25):
+            for axis in self.one_of((0,), (2, 3), (0, 1, 2, 3)):
+                self.model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = "nchw"[axis]
 
     def _outputs(self):
         read = {name for node in self.nodes for name in node.input}
@@ -113,7 +116,7 @@ def convolution(g, transposed=False):
         outputs = groups * g.one_of(1, 2, 4)
     elif kind != "dense":
         outputs, groups = channels, channels if kind == "depthwise" else 1
-    kernel = g.one_of(*[(1, 1)] * 6, *[(3, 3)] * 5, (2, 2), (3, 1))
+    kernel = g.one_of(*[(1, 1)] * 6, *[(3, 3)] * 5, (2, 2), (3, 1), (5, 5))
     stride, gap = g.one_of(*[(1, 1)] * 8, (2, 1), (2, 1), (1, 2))
     pads = g.one_of(*[[size // 2 for size in kernel] * 2] * 5, [0] * 4, [0, 0, 1, 1])
     shape = (channels, outputs // groups) if transposed else (outputs, channels // groups)
@@ -123,6 +126,12 @@ def convolution(g, transposed=False):
     strides = [g.one_of(1, 2, 2) if transposed else stride] * 2
     op_type = "ConvTranspose" if transposed else "Conv"
     return g.add(op_type, *inputs, group=groups, strides=strides, dilations=[gap, gap], pads=pads)
+
+
+def row_convolution(g):
+    x, shape = g.pick(lambda array: array.ndim == 3)
+    weights = g.noise(g.one_of(*CHANNELS), shape[1], g.one_of(1, 3)) / np.float32(math.sqrt(shape[1]))
+    return g.add("Conv", x, g.constant(weights))
 
 
 def transposed_convolution(g):
@@ -233,7 +242,7 @@ def reshape(g):
         (2, -1, 0, 0),
     ]
     target = g.one_of(*known, *plain, (1, g.one_of(*CHANNELS), -1, g.one_of(1, 2, 3)))
-    return g.add("Reshape", x, g.constant(target, np.int64))
+    return g.add("Reshape", x, g.operand(np.array(target, np.int64)))  # as an input, it cuts the plan
 
 
 def transpose(g):
@@ -271,6 +280,9 @@ def arithmetic(g, x=None):
 
 
 def activation(g):
+    if g.chance(0.15):
+        x, shape = g.picture()
+        return g.add("PRelu", x, g.constant(g.noise(shape[1], 1, 1)))
     # Sigmoid and HardSigmoid do not keep 0, which shows in spare lanes.
     return g.add(g.one_of("Relu", "Relu", "Relu", "Sigmoid", "HardSigmoid", "Identity"), g.pick()[0])
 
@@ -337,6 +349,7 @@ def gather(g):
 DRAWS = {
     convolution: 9,
     fused_layer: 5,
+    row_convolution: 4,
     transposed_convolution: 2,
     pool: 5,
     resize: 3,

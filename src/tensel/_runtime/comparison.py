@@ -21,6 +21,7 @@ from tensel._runtime.worker import Worker
 
 # As shares of a tensor's largest value.
 TOLERANCES = {"float32": 1e-3, "float16": 3e-2}
+_LEAST_SCALE = 1e-3  # onnxruntime's sigmoid and the like are only right to about 1e-7, however small
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 # After one of these, a difference in the last bit can change a result by any amount.
 _DECIDING = (
@@ -134,7 +135,7 @@ def _difference(name: str, result: np.ndarray, expected: np.ndarray, tolerance: 
     with np.errstate(invalid="ignore"):
         gaps = np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf)
     gaps = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, gaps)
-    largest = max(np.abs(theirs[np.isfinite(theirs)]).max(initial=0), 1e-6)
+    largest = max(np.abs(theirs[np.isfinite(theirs)]).max(initial=0), _LEAST_SCALE)
     error = float(gaps.max(initial=0) / largest)
     if expected.dtype.kind == "f":
         wrong = gaps > largest * max(tolerance, 8 * float(np.finfo(expected.dtype).eps))
