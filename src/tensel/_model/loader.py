@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import onnx
@@ -26,6 +28,8 @@ from tensel._model.support import Problem, dtype_problem, find_problems, unsuppo
 from tensel._model.wrong_files import not_a_model
 
 ModelSource = str | os.PathLike[str] | bytes | onnx.ModelProto
+# Stands in for `load_opened` while a script runs, so that a reload parses no model again.
+LOADER: ContextVar[Callable[..., Model]] = ContextVar("loader")
 
 
 @dataclass
@@ -58,14 +62,14 @@ def load(
     """
     try:
         opened = source if isinstance(source, onnx.ModelProto) else open_source(source)
-        return _load(opened, dims, shapes, signature)
+        return LOADER.get(load_opened)(opened, dims, shapes, signature)
     except MemoryError as error:
         raise ModelError(
             "There is not enough memory to load the model. Free some, or use a smaller one."
         ) from error
 
 
-def _load(
+def load_opened(
     opened: Source | onnx.ModelProto, dims: Dims | None, shapes: Shapes | None, signature: str | None
 ) -> Model:
     draft = read_draft(opened, dims, shapes, signature)
