@@ -19,6 +19,14 @@ int divide_toward_zero(int a, int b) {
     return (a ^ b) < 0 ? -magnitude : magnitude;
 }
 
+// A GPU divides by multiplying with a reciprocal, so 41 / 41 may fall short of 1, and round down to 0.
+// This is exact for whole numbers that divide evenly.
+float divide_evenly(float a, float b) {
+    float rough = a / b, whole = roundEven(rough);
+    precise float product = whole * b;
+    return product == a && b == trunc(b) ? whole : rough;
+}
+
 uint to_unsigned(float x) { return x < 0.0 ? uint(int(x)) : uint(x); }
 // An int64 that 32 bits cannot hold saturates, as a constant does.
 int to_saturated(float x) { return x >= 2147483648.0 ? 0x7FFFFFFF : int(max(x, -2147483648.0)); }

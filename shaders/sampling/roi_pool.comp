@@ -7,7 +7,8 @@ void main() {
     Bin bin = bin_of(index);
     vec4 corners = corners_of(bin);
     corners = sign(corners) * floor(abs(corners) + 0.5);
-    precise vec2 side = max(corners.zw - corners.xy + 1.0, 1.0) / vec2(p_columns.x, p_rows.x);
+    vec2 extent = max(corners.zw - corners.xy + 1.0, 1.0);
+    precise vec2 side = vec2(divide_evenly(extent.x, float(p_columns.x)), divide_evenly(extent.y, float(p_rows.x)));
     vec2 size = vec2(p_width, p_height);
     precise ivec2 low = ivec2(clamp(floor(bin.place * side) + corners.xy, vec2(0.0), size));
     precise ivec2 high = ivec2(clamp(ceil((bin.place + 1.0) * side) + corners.xy, vec2(0.0), size));

@@ -178,6 +178,10 @@ add = Function("add", "{0} + {1}", np.add)
 subtract = Function("subtract", "{0} - {1}", np.subtract)
 multiply = Function("multiply", "{0} * {1}", np.multiply)
 divide = Function("divide", {"f": "{0} / {1}", "iu": "divide_toward_zero({0}, {1})"}, _divide)
+# For a quotient that may be rounded up or down next.
+divide_evenly = Function(
+    "divide", {"f": "divide_evenly({0}, {1})", "iu": "divide_toward_zero({0}, {1})"}, _divide
+)
 negate = Function("negate", "-{0}", np.negative)
 less = Function("less", "int({0} < {1})", np.less, is_test=True)
 less_equal = Function("less_equal", "int({0} <= {1})", np.less_equal, is_test=True)

@@ -47,7 +47,7 @@ _BINARY: dict[str, Callable[[Expr, Expr], Expr]] = {
     "BitwiseAnd": expr.bit_and,
     "BitwiseOr": expr.bit_or,
     "BitwiseXor": expr.bit_xor,
-    "Div": expr.divide,
+    "Div": expr.divide_evenly,
     "Equal": expr.equal,
     "Greater": lambda x, y: x > y,
     "GreaterOrEqual": lambda x, y: x >= y,

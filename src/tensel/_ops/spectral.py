@@ -152,7 +152,8 @@ def mel_weight_matrix(
         first, last = maths.log1p(low / 700), maths.log1p(high / 700)
         hertz = 700 * maths.expm1(first + number * (last - first) / expr.uniform(bands + 2, rate.dtype))
         # The lowest is `low` itself, which may lie exactly on a bin.
-        return maths.floor(expr.where(number > 0, hertz, low) * expr.uniform(length + 1, rate.dtype) / rate)
+        scaled = expr.where(number > 0, hertz, low) * expr.uniform(length + 1, rate.dtype)
+        return maths.floor(expr.divide_evenly(scaled, rate))
 
     def triangle(at: Expr, left: Expr, peak: Expr, right: Expr) -> Expr:
         slope = expr.where(at < peak, (at - left) / (peak - left), (right - at) / (right - peak))
