@@ -1,4 +1,6 @@
 import gc
+import os
+import sys
 import threading
 import time
 
@@ -259,6 +261,23 @@ def test_a_picture_is_new_once(ctx, tmp_path, mode):
         ]
         expected = np.dstack([grey] * 3) if mode == "I;16" else picture.convert("RGB")
         np.testing.assert_array_equal(ts.image_from_texture(camera.texture), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_file_name_need_not_be_valid_unicode(ctx, video):
+    clip, picture = (video.with_name(os.fsdecode(b"caf\xe9" + suffix)) for suffix in (b".avi", b".gif"))
+    Image.new("RGB", (5, 3)).save(picture)
+    with ts.Camera(ctx, picture) as camera:
+        assert camera.status == "still"
+    with ts.Camera(ctx, video.rename(clip), loop=True, stepped=True) as camera:
+        assert all(camera.step() for _ in range(14)) and shown_number(camera) == 10
+
+
+def test_a_picture_is_known_where_opencv_opens_only_ascii_paths(ctx, video, monkeypatch):
+    monkeypatch.setattr(cv2, "haveImageReader", lambda name: False)
+    Image.new("RGB", (5, 3)).save(video.with_suffix(".PNG"))
+    with ts.Camera(ctx, video.with_suffix(".PNG")) as picture, ts.Camera(ctx, video) as clip:
+        assert (picture.status, clip.status) == ("still", "live")
 
 
 def test_a_dropped_camera_frees_its_thread_and_textures(ctx, video):

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from tensel._errors import InputError
-from tensel._pictures import as_bgr
+from tensel._pictures import as_bgr, opencv_name
 
 VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 ARRAYS_SUFFIX = ".npz"
@@ -56,8 +56,7 @@ class Media:
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:
-        # An absolute path cannot be taken for a protocol or a device.
-        capture = cv2.VideoCapture(str(self._path.absolute()))
+        capture = cv2.VideoCapture(opencv_name(self._path))
         try:
             yield capture
         finally:
@@ -79,7 +78,7 @@ def _decode_picture(path: Path) -> np.ndarray | None:
 @contextmanager
 def video_writer(path: Path, fps: float, size: tuple[int, int]) -> Iterator[Callable[[np.ndarray], object]]:
     codec = cv2.VideoWriter.fourcc(*VIDEO_CODECS[path.suffix.lower()])
-    writer = cv2.VideoWriter(str(path.absolute()), codec, fps, size)
+    writer = cv2.VideoWriter(opencv_name(path), codec, fps, size)
     if not writer.isOpened():
         raise InputError(f"Cannot write a {size[0]}x{size[1]} video to {path}. Try another folder, or .avi.")
     try:

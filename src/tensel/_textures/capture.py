@@ -17,12 +17,14 @@ import cv2
 import numpy as np
 
 from tensel._errors import InputError
+from tensel._pictures import opencv_name
 from tensel._textures.image_files import read_picture
 from tensel._textures.images import checked_pixels
 
 Status = Literal["connecting", "live", "stalled", "lost", "ended", "still", "closed"]
 
-_OPENING_SECONDS = 10.0  # some webcams take several to give their first frame
+# Some webcams take seconds to give their first frame, and under Windows as many again for each setting.
+_OPENING_SECONDS = 60.0 if sys.platform == "win32" else 10.0
 _WATCH_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _SLOWEST_RETRY_SECONDS = 0.05, 2.0
 _CLOSING_SECONDS = 0.25
@@ -114,7 +116,7 @@ class VideoFeed(Feed):
     def __init__(self, path: Path, loop: bool, stepped: bool) -> None:
         super().__init__()
         self._path, self._loop, self._stepped = path, loop, stepped
-        self._capture = capture = cv2.VideoCapture(str(path))
+        self._capture = capture = cv2.VideoCapture(opencv_name(path))
         found, pixels = capture.read()
         if not found:
             capture.release()
@@ -149,7 +151,7 @@ class VideoFeed(Feed):
     def _next_frame(self) -> np.ndarray | None:
         found, pixels = self._capture.read()
         if not found and self._loop:
-            self._capture.open(str(self._path))  # not every format can seek
+            self._capture.open(opencv_name(self._path))  # not every format can seek
             found, pixels = self._capture.read()
         return _in_color(pixels) if found else None
 
@@ -267,7 +269,7 @@ def open_feed(
         )
     if path.is_char_device():
         return _webcam(str(path), path, size, fps, timeout)
-    if cv2.haveImageReader(str(path)) and not _is_animation(path):
+    if _is_picture(path):
         return PictureFeed(path)
     return VideoFeed(path, loop, stepped)
 
@@ -296,8 +298,12 @@ def _webcam(
     return LiveFeed(connect, f"Camera {device}", advice, timeout)
 
 
-def _is_animation(path: Path) -> bool:
-    return path.suffix.lower() == ".gif" and cv2.imcount(str(path)) > 1
+def _is_picture(path: Path) -> bool:
+    name, suffix = opencv_name(path), path.suffix.lower()
+    if cv2.haveImageReader(name):
+        return suffix != ".gif" or cv2.imcount(name) <= 1
+    # On Windows only the video reader opens a path that is not ASCII, which leaves the suffix to go by.
+    return not name.isascii() and suffix != ".gif" and suffix.isascii() and cv2.haveImageWriter(suffix)
 
 
 def _in_color(pixels: Any) -> np.ndarray:

@@ -23,7 +23,8 @@ def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read the picture {os.fspath(path)!r}: {cause}. Check the path.") from None
     try:
-        picture, kinds, metadata = cv2.imdecodeWithMetadata(data, cv2.IMREAD_UNCHANGED)
+        # By keyword: OpenCV 4 and 5 order these arguments differently.
+        picture, kinds, metadata = cv2.imdecodeWithMetadata(data, flags=cv2.IMREAD_UNCHANGED)
     except cv2.error:
         picture = None
     if picture is None:
