@@ -41,6 +41,7 @@ def test_the_drivers_timestamps_arrive_despite_a_query_buffer_and_are_freed(ctx)
     laps = list(timer.finished())
     assert [label for label, _ in laps] == ["first", "second"] and all(0 <= s < 10 for _, s in laps)
     assert gl.integer(api.QUERY_BUFFER_BINDING) == hosts.glo and hosts.read() == bytes(16)
+    gl.BindBuffer(api.QUERY_BUFFER, 0)  # Mesa 22 leaves a deleted one bound
     hosts.release()
     timer.release()
     assert live_objects(ctx) == before

@@ -30,15 +30,15 @@ def baseline(ctx):
 
 
 def test_out_of_memory_at_any_allocation(ctx, baseline, monkeypatch):
-    proto, orphan = models.detector(), moderngl.Buffer.orphan
+    proto, gl = models.detector(), Device.of(ctx).gl
     model, expected = ts.load(proto), run_onnxruntime(proto, FEEDS)
     left = [-1]
 
-    def failing(buffer, size):
+    def failing(target, size, *rest, allocate=gl.BufferData):
         left[0] -= 1
-        orphan(buffer, size if left[0] else 1)  # a driver that fails leaves the buffer without its memory
+        allocate(target, size if left[0] else 1, *rest)  # a failure leaves the buffer without its memory
 
-    monkeypatch.setattr(moderngl.Buffer, "orphan", failing)
+    monkeypatch.setattr(gl, "BufferData", failing)
     with ts.Worker(model, ctx) as keeps_programs:
         keeps_programs.run(FEEDS)
         for allocation in range(1, 100):
@@ -55,8 +55,12 @@ def test_out_of_memory_at_any_allocation(ctx, baseline, monkeypatch):
 
 
 def test_a_failed_growth_does_not_break_the_plans_before_it(ctx, monkeypatch):
-    orphan = moderngl.Buffer.orphan
-    monkeypatch.setattr(moderngl.Buffer, "orphan", lambda b, size: orphan(b, size if size < 1 << 20 else 4))
+    gl = Device.of(ctx).gl
+
+    def failing(target, size, *rest, allocate=gl.BufferData):
+        allocate(target, size if size < 1 << 20 else 4, *rest)
+
+    monkeypatch.setattr(gl, "BufferData", failing)
     with ts.Worker(ts.load(models.affine()), ctx) as worker:
         worker.run(np.ones((100, 4)))
         with pytest.raises(ts.DeviceError, match="out of memory"):

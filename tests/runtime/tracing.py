@@ -38,7 +38,7 @@ class Trace:
         self._words, self._dispatches = (), {}
         self._gl = gl = Device.of(ctx).gl
         for name in api._SIGNATURES:
-            if not name.startswith(("GetInteger", "Is", "GetString")):
+            if not name.startswith(("GetInteger", "Is", "GetString", "GetObjectPtrLabel")):
                 monkeypatch.setattr(gl, name, self._heard(name, getattr(gl, name)))
         for owner, names in (
             (moderngl.Context, ("buffer", "texture", "compute_shader", "program", "framebuffer", "finish")),

@@ -114,6 +114,7 @@ _SIGNATURES = {
     "GetInteger64v": "v up",
     "GetIntegeri_v": "v uup",
     "GetIntegerv": "v up",
+    "GetObjectPtrLabel": "v pipp",
     "GetQueryObjectui64v": "v uup",
     "GetString": "s u",
     "GetTexImage": "v uiuup",
@@ -127,6 +128,7 @@ _SIGNATURES = {
     "IsSync": "b p",
     "IsTexture": "b u",
     "MemoryBarrier": "v u",
+    "ObjectPtrLabel": "v pis",
     "PixelStorei": "v ui",
     "PolygonMode": "v uu",
     "QueryCounter": "v uu",
@@ -148,13 +150,18 @@ _RELEASES_GIL = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
 _KEEPS_GIL = ctypes.PYFUNCTYPE if ctypes.sizeof(ctypes.c_void_p) == 8 else _RELEASES_GIL
 
 
+def has_feature(ctx: moderngl.Context, version: int, extension: str) -> bool:
+    """Drivers other than Mesa report just the version that was asked for, and the rest as extensions."""
+    return ctx.version_code >= version or extension in ctx.extensions
+
+
 class GL:
     """`gl.BindBuffer(...)` calls glBindBuffer in the context that this was made for."""
 
     def __init__(self, ctx: moderngl.Context) -> None:
         loader = ctx.mglo._context  # moderngl has no public way to its function loader
         self._load = getattr(loader, "load_opengl_function", None) or loader.load
-        self.has_query_buffers = ctx.version_code >= 440
+        self.has_query_buffers = has_feature(ctx, 440, "GL_ARB_query_buffer_object")
         self._word = (ctypes.c_int * 4)()
         self._long = (ctypes.c_int64 * 4)()
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +18,10 @@ from tensel._gl.sync import SYNC_GPU_COMMANDS_COMPLETE
 
 T = TypeVar("T")
 
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader")
+# As the start of a name: "zink (llvmpipe)" and "virgl (llvmpipe)" queue their work, as a GPU does.
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe")
+_Label = ctypes.c_char * 32
+_serials = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Limits:
             texture_buffer_texels=gl.integer(0x8C2B),
             uniform_block_bytes=gl.integer(0x8A30),
             shared_bytes=gl.integer(0x8262),
-            groups=gl.indexed(0x91BE, 0),
+            groups=max(gl.indexed(0x91BE, 0), cls.groups),  # AMD's 2**32 - 1 may arrive as -1
             texture_size=gl.integer(0x0D33),
         )
 
@@ -56,7 +61,7 @@ class Device:
         self.vendor, self.renderer, self.version = (
             gl.GetString(name).decode(errors="replace") for name in (api.VENDOR, api.RENDERER, api.VERSION)
         )
-        self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
+        self.is_software = self.renderer.lower().startswith(_SOFTWARE_RENDERERS)
         self.limits = Limits.query(gl)
         self.objects: set[Any] = set()
         # Finalisers may run on any thread, so they only queue their work here.
@@ -65,7 +70,10 @@ class Device:
         self.forecast_seconds = 0.0
         self._services: dict[Callable[[Device], Any], Any] = {}
         # A sync object is valid only in its own context, which makes it a portable "am I current?".
+        # It needs a label too, since NVIDIA numbers them from 1 in each context.
         self._marker = gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0)
+        gl.ObjectPtrLabel(self._marker, -1, b"tensel %d" % next(_serials))
+        self._label = self._marker_label()
 
     @classmethod
     def of(cls, ctx: moderngl.Context) -> Device:
@@ -97,7 +105,13 @@ class Device:
     @property
     def is_current(self) -> bool:
         gl = self.gl
-        return not self.is_destroyed and bool(gl.GetString(api.VERSION) and gl.IsSync(self._marker))
+        has_marker = not self.is_destroyed and bool(gl.GetString(api.VERSION) and gl.IsSync(self._marker))
+        return has_marker and self._marker_label() == self._label
+
+    def _marker_label(self) -> bytes:
+        label = _Label()
+        self.gl.GetObjectPtrLabel(self._marker, len(label), None, label)
+        return label.value
 
     def enter(self) -> None:
         """Checks that GL calls made now reach this context, and frees what was garbage collected."""

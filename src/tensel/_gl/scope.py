@@ -61,9 +61,12 @@ class _Defaults:
         self.sampler = gl.generate(gl.GenSamplers)
         for texture_filter in (0x2800, 0x2801):
             gl.SamplerParameteri(self.sampler, texture_filter, 0x2600)  # nearest, which needs no mipmaps
-        compatibility = gl.integer(_CONTEXT_PROFILE_MASK) & _COMPATIBILITY_PROFILE
+        profile = gl.integer(_CONTEXT_PROFILE_MASK)  # may be 0 where no version was asked for
+        compatibility = (
+            profile & _COMPATIBILITY_PROFILE if profile else "GL_ARB_compatibility" in device.ctx.extensions
+        )
         self.draw_switches = _DRAW_SWITCHES + (_COMPATIBILITY_SWITCHES if compatibility else ())
-        self.has_clip_control = device.ctx.version_code >= 450
+        self.has_clip_control = api.has_feature(device.ctx, 450, "GL_ARB_clip_control")
 
 
 class StateScope:
@@ -223,7 +226,7 @@ class StateScope:
 
     def _fill_polygons(self) -> None:
         gl = self._gl
-        modes = (ctypes.c_int * 2)()
+        modes = (ctypes.c_int * 2)(_FILL)  # some of AMD's core profiles do not answer
         gl.GetIntegerv(_POLYGON_MODE, modes)
         front, back = modes[0], modes[1] or modes[0]  # a core profile may answer with one value
         if front != back:

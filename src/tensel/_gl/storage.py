@@ -66,8 +66,8 @@ class Storage:
                 self.buffer.orphan(size)  # keeps moderngl's idea of the size right
             finally:
                 _rebind(gl, (api.ARRAY_BUFFER, previous))
-            if self._usage != api.DYNAMIC_COPY:
-                gl.BufferData(api.COPY_WRITE_BUFFER, size, None, self._usage)
+            # moderngl's hint says that the host writes it, which may place it in the host's memory.
+            gl.BufferData(api.COPY_WRITE_BUFFER, size, None, self._usage)
             # Asking glGetError would swallow the host's own errors.
             self.size = gl.buffer_size(api.COPY_WRITE_BUFFER)
         if self.size != size:
