@@ -32,3 +32,32 @@ def test_a_concatenation_that_no_shader_touches_must_still_fit_a_buffer():
     model = ts.load(make_model(nodes, {"a": half, "b": half}, ["y", "z"]))
     with pytest.raises(ts.DeviceError, match=r"shape \(512,\)"):
         build_plan(Work.of(model._graph, [half.shape] * 2), Target(buffer_bytes=half.nbytes))
+
+
+def test_winograd_writes_a_ragged_batch_with_its_residual_into_a_concatenation(ctx):
+    nodes = [
+        node("Conv", ["x", "w"], ["c"], pads=[1] * 4),
+        node("Add", ["c", "x"], ["sum"]),
+        node("Concat", ["sum", "x"], ["both"], axis=0),
+        node("GlobalMaxPool", ["both"], ["y"]),
+    ]
+    offered = []
+
+    def choose(key, variants):
+        offered.extend(variants)
+        return "winograd" if "winograd" in variants else variants[0]
+
+    feeds, weights = {"x": (2, 26, 31, 30)}, {"w": (26, 26, 3, 3)}
+    check(ctx, nodes, feeds, weights, ["y", "sum"], [Target(choose=choose)])
+    assert "winograd" in offered
+
+
+def test_parts_that_repeat_nest_and_belong_to_two_concatenations(ctx):
+    nodes = [
+        node("Relu", ["x"], ["r"]),
+        node("Concat", ["r", "x", "r"], ["inner"], axis=1),
+        node("Concat", ["x", "inner", "r", "inner"], ["outer"], axis=1),
+        node("Split", ["outer"], ["y", "z"], axis=1, num_outputs=2),
+        node("Concat", ["z", "y"], ["swapped"], axis=1),
+    ]
+    check(ctx, nodes, {"x": (1, 4, 1, 3)}, outputs=["y", "swapped", "inner", "x", "y"])

@@ -42,6 +42,8 @@ def check_command(
         comparison = Comparison(loaded, ctx, feeds, precision)
         if (fault := _check_layers(loaded, comparison) or _check_whole(loaded, comparison)) is None:
             return
+        if precision == "float16":
+            click.echo("If it matches in float32, the model needs more range or digits than float16 has.")
         click.echo("\nUpdate the graphics driver. If that does not help, report all of this:")
         row("Model", f"{Path(model).name}, from {loaded.producer or 'an unnamed tool'}, in {precision}")
         row("Model inputs", _listed(comparison, list(feeds)) + f", from {inputs.name if inputs else 'noise'}")
@@ -138,7 +140,7 @@ def _noise(model: ts.Model) -> dict[str, np.ndarray]:
 
 def _read_inputs(path: Path, model: ts.Model) -> dict[str, np.ndarray]:
     try:
-        with np.lib.npyio.NpzFile(path) as file:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             arrays = dict(file)
     except (zipfile.BadZipFile, ValueError, EOFError) as error:
         raise ts.InputError(f"{path} is not an .npz file of numbers. Write one with numpy.savez.") from error

@@ -20,6 +20,8 @@ _PACKAGES = ("moderngl", "numpy", "onnx", "glfw", "huggingface_hub")
 def doctor_command() -> None:
     """Show the renderer and its limits, or what to install. Exits with 1 if tensel cannot run here."""
     describe_software()
+    # First, because GLX refuses a thread on which an EGL context has been current.
+    row("Window", _window())
     ctx = ts.create_context()
     try:
         describe_device(Device.of(ctx))
@@ -37,8 +39,6 @@ def describe_software() -> None:
         "onnxruntime",
         _version("onnxruntime", 'only backend="cpu" and `tensel check` need it: pip install onnxruntime'),
     )
-    # First, because GLX refuses a thread on which an EGL context has been current.
-    row("Window", _window())
 
 
 def row(name: str, value: object) -> None:
