@@ -8,8 +8,7 @@ SETTING(3, ways);
 SETTING(4, plain);
 
 #define BACKDROP_SHARE VALUE(ways).xy
-#define HAS_MASK VALUE(ways).z
-#define KIND int(VALUE(ways).w)
+#define KIND int(VALUE(ways).z)
 const int PLAIN = 0, BLURRED = 1;
 
 void main() {
@@ -17,5 +16,5 @@ void main() {
     vec4 seen = look(backdrop, VALUE(about_backdrop), 0.5 + (place - 0.5) * BACKDROP_SHARE);
     vec4 behind = KIND == PLAIN ? vec4(VALUE(plain).rgb, 1.0) * VALUE(plain).a
                                 : vec4(seen.rgb / (KIND == BLURRED ? seen.a : 1.0), 1.0);
-    color = mix(behind, vec4(colour, 1.0), HAS_MASK * coverage(colour));
+    color = mix(behind, vec4(colour, 1.0), coverage(colour));
 }

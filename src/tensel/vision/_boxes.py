@@ -18,10 +18,11 @@ from tensel.functional import FunctionalTensor
 from tensel.functional._build import emit_many
 from tensel.functional._graph import FunctionalGraph
 from tensel.vision._box_families import BoxFamily, Candidates
+from tensel.vision._drawing import Holder
 from tensel.vision._finding import Found
 from tensel.vision._results import Box, Size
 from tensel.vision._structure import PictureModel
-from tensel.vision._task import Backend, Holder, Job, Task
+from tensel.vision._task import Backend, Job, Task
 
 _INT64 = np.dtype(np.int64)
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])

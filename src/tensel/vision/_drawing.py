@@ -19,7 +19,9 @@ from tensel.vision._results import Size
 
 Holder = moderngl.Texture | moderngl.Framebuffer
 Four = Sequence[float]
+Viewport = tuple[int, int, int, int]
 
+_SPARE_UNIT = 3
 _LINEAR, _CLAMP_TO_EDGE = 0x2601, 0x812F
 _FILTERS, _WRAPS = (0x2800, 0x2801), (0x2802, 0x2803)
 
@@ -82,17 +84,30 @@ class Painter:
             self._programs[name] = program.glo
         return self._programs[name]
 
-    def sample(self, scope: StateScope, unit: int, holder: Holder) -> Surface:
-        """Binds a picture for bilinear sampling, whatever its own filter is."""
-        surface = self._surfaces.fetchable(scope, holder, unit)
-        self._gl.BindSampler(unit, self._sampler)  # fetchable has arranged for the host's to come back
-        return surface
+    def sample(self, scope: StateScope, sources: Sequence[Holder]) -> list[Surface]:
+        """Binds pictures for bilinear sampling on the first units. Call it before setting up the target."""
+        surfaces = []
+        for unit, holder in enumerate(sources):
+            surfaces.append(self._surfaces.fetchable(scope, holder, unit))
+            self._gl.BindSampler(unit, self._sampler)  # fetchable has arranged for the host's to come back
+        return surfaces
 
-    def target(self, scope: StateScope, holder: Holder) -> Surface:
-        """Call it before `sample`, whose units it would disturb."""
-        surface = self._surfaces.inspect(scope, holder)
-        self._surfaces.draw_into(scope, surface)
-        return surface
+    def target(self, scope: StateScope, holder: Holder, viewport: Viewport | None = None) -> Viewport:
+        surface = self._surfaces.inspect(scope, holder, _SPARE_UNIT)
+        viewport = viewport or (0, 0, *surface.size)
+        self._surfaces.draw_into(scope, surface, viewport)
+        return viewport
+
+    def fill(self, target: Holder, name: str, sources: Sequence[Holder], *settings: Four) -> None:
+        """Covers `target`. The shader's settings follow its corners."""
+        with StateScope(self._device) as scope:
+            self.sample(scope, sources)
+            self.target(scope, target)
+            self.draw(scope, name, [(-1, -1, 1, 1), *settings])
+
+    def inspect(self, holder: Holder) -> Surface:
+        with StateScope(self._device) as scope:
+            return self._surfaces.inspect(scope, holder)
 
     def draw(self, scope: StateScope, name: str, settings: Sequence[Four], quads: int = 1) -> None:
         """`settings` are the vec4 uniforms of the shaders, from location 0."""
@@ -102,9 +117,6 @@ class Painter:
             gl.Uniform4iv(location, 1, struct.pack("4f", *values))
         gl.MemoryBarrier(api.TEXTURE_FETCH_BARRIER | api.FRAMEBUFFER_BARRIER)
         gl.DrawArraysInstanced(api.TRIANGLE_STRIP, 0, 4, quads)
-
-
-WHOLE_TARGET = (-1, -1, 1, 1)
 
 
 def described(surface: Surface, keeps_light: bool = False) -> Four:
@@ -121,18 +133,13 @@ class Snapshot:
         self._device = device
         self._canvas = Canvas(device, 4)
 
-    def take(self, holder: Holder, keeps_light: bool) -> moderngl.Texture:
+    def take(self, holder: Holder, keeps_light: bool = False) -> moderngl.Texture:
         """An sRGB texture is copied as it is stored, or else as the light that it stands for."""
-        device = self._device
-        painter = device.service(Painter)
-        with StateScope(device) as scope:
-            source = device.service(Surfaces).inspect(scope, holder)
-            is_bytes = source.format.array_type == "uint8" and not keeps_light
-            self.texture = self._canvas.fit(source.size, "f1" if is_bytes else "f2")
-            painter.target(scope, self.texture)
-            painter.draw(
-                scope, "copy", [WHOLE_TARGET, described(painter.sample(scope, 0, holder), keeps_light)]
-            )
+        painter = self._device.service(Painter)
+        source = painter.inspect(holder)
+        is_bytes = source.format.array_type == "uint8" and not keeps_light
+        self.texture = self._canvas.fit(source.size, "f1" if is_bytes else "f2")
+        painter.fill(self.texture, "copy", [holder], described(source, keeps_light))
         return self.texture
 
     def release(self) -> None:

@@ -88,7 +88,7 @@ def _with_colour(
 
 
 class ImageFilter(Task[FilteredImage]):
-    """Restyles or upscales a picture; with no model, doubles its size. docs/vision.md explains the options."""
+    """Restyles or upscales a picture, by default to twice its size. docs/vision.md explains the options."""
 
     def __init__(
         self,

@@ -21,12 +21,12 @@ from tensel.vision._box_families import PALMS, BoxFamily
 from tensel.vision._boxes import BoxNetwork, Hit, clipped, overlap
 from tensel.vision._crops import Crop
 from tensel.vision._detectors import FACE_DETECTOR, limits_for
-from tensel.vision._drawing import Snapshot
+from tensel.vision._drawing import Holder, Snapshot
 from tensel.vision._finding import Found, ModelArgument, Role, from_mediapipe
 from tensel.vision._results import Items, Landmarks, Size
 from tensel.vision._smoothing import smoothed
 from tensel.vision._structure import Family, PictureModel
-from tensel.vision._task import Backend, Holder, Job, Task
+from tensel.vision._task import Backend, Job, Task
 
 FACE_POINTS, FACE_AND_IRIS_POINTS, HAND_POINTS = 468, 478, 21
 
@@ -230,35 +230,44 @@ class _Tracker(Task[Items[Landmarks]]):
             holder = self._snapshot.take(holder, self.transform.color_space == "linear")
             yield "take" if searches else "crop"
         if searches:
-            for hit in (yield from self._detector.detect(holder, size)):
-                crop = type(self)._crop_of_hit(hit)
-                is_new = all(overlap(crop.box, track.crop.box) < _SAME_CROP for track in tracks)
-                if is_new and len(tracks) < self._capacity and crop.is_usable(size):
+            hits = yield from self._detector.detect(holder, size)
+            for crop in map(type(self)._crop_of_hit, hits):
+                if crop.is_usable(size) and all(
+                    overlap(crop.box, t.crop.box) < _SAME_CROP for t in self._tracks
+                ):
                     tracks.append(_Track(None, crop))
-            if tracks:
+        items: list[Landmarks] = []
+        # A false or double find gives its place to the next. Only a search has more than fit at once.
+        while tracks and (room := self._capacity - len(items)):
+            if searches:
                 yield "crop"
-        crops = [track.crop for track in tracks]
-        readings = yield from self._network.read(holder, size, crops, [self.transform] * len(crops))
-        items = yield from self._refined(holder, size, self._accepted(tracks, readings, size))
+            batch, tracks = tracks[:room], tracks[room:]
+            crops = [track.crop for track in batch]
+            readings = yield from self._network.read(holder, size, crops, [self.transform] * len(crops))
+            for track, reading in zip(batch, readings, strict=True):
+                item = self._accepted(track, reading, size, items)
+                items += [item] if item else []
+        self._tracks = [_Track(item.id, type(self)._crop_of_points(item.points)) for item in items]
         self._tracked_size: Size = size
         self._since_search = 0 if searches else self._since_search + 1
-        return Items(stamp, items)
+        return Items(stamp, (yield from self._refined(holder, size, items)))
 
-    def _accepted(self, tracks: list[_Track], readings: list[_Reading], size: Size) -> list[Landmarks]:
-        """The things that are really there, each once. They become the tracks."""
-        items: list[Landmarks] = []
-        self._tracks = []
-        for track, (points, depth, rest) in zip(tracks, readings, strict=True):
-            if not (rest[0] >= self._min_score and np.isfinite(points).all()):
-                continue
-            crop = type(self)._crop_of_points(points)
-            box = clipped((*points.min(axis=0).tolist(), *points.max(axis=0).tolist()), size)
-            if crop.is_usable(size) and all(overlap(box, item.box) < _SAME_POINTS for item in items):
-                number = next(self._ids) if track.id is None else track.id
-                item = Landmarks(box, float(rest[0]), 0, self._label, points, number, crop.angle, depth)
-                items.append(self._described(item, rest[1:], track.crop))
-                self._tracks.append(_Track(number, crop))
-        return items
+    def _accepted(
+        self, track: _Track, reading: _Reading, size: Size, others: list[Landmarks]
+    ) -> Landmarks | None:
+        """The thing, if it is really there and is none of the others."""
+        points, depth, rest = reading
+        if not (rest[0] >= self._min_score and np.isfinite(points).all()):
+            return None
+        crop = type(self)._crop_of_points(points)
+        (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        box = clipped((x0, y0, x1, y1), size)
+        is_visible = box[0] < box[2] and box[1] < box[3] and crop.is_usable(size)
+        if not is_visible or any(overlap(box, other.box) >= _SAME_POINTS for other in others):
+            return None
+        number = next(self._ids) if track.id is None else track.id
+        item = Landmarks(box, float(rest[0]), 0, self._label, points, number, crop.angle, depth)
+        return self._described(item, rest[1:], track.crop)
 
     def _described(self, item: Landmarks, values: np.ndarray, crop: Crop) -> Landmarks:
         return item

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import colorsys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, NamedTuple, Self
 
 import moderngl
@@ -14,11 +15,10 @@ from tensel._errors import InputError
 from tensel._gl import api, pixels
 from tensel._gl.device import Device
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import Surfaces
 from tensel._textures.camera import Camera
 from tensel._textures.transform import one_of
 from tensel.vision import _arguments, _shapes, _topology
-from tensel.vision._drawing import Canvas, Four, Holder, Painter, described
+from tensel.vision._drawing import Canvas, Four, Holder, Painter, Snapshot, Viewport, described
 from tensel.vision._landmarks import FACE_POINTS
 from tensel.vision._matte import Matte
 from tensel.vision._results import (
@@ -36,6 +36,17 @@ from tensel.vision._task import Picture, holder_of
 Color = Sequence[float]
 
 _PLAIN, _BLURRED, _REPLACED = range(3)  # as in background.frag
+_PROGRAMS = (
+    "picture",
+    "background",
+    "tint",
+    "shapes",
+    "blur",
+    "shrink_background",
+    "shrink_guide",
+    "fit_edges",
+    "soften",
+)
 _BATCH = 4096
 _REMEMBERED_MESHES = 32
 _GOLDEN_TURN = 0.381966
@@ -46,6 +57,7 @@ class _Stage(NamedTuple):
     """Where a picture lies in the target."""
 
     scope: StateScope
+    sources: list[Four]  # as `described`
     size: Size  # of the viewport, whose pixels the rest counts from its top left
     origin: np.ndarray
     scale: np.ndarray
@@ -68,7 +80,7 @@ class Overlay:
         ctx: moderngl.Context,
         target: Holder | None = None,
         *,
-        viewport: tuple[int, int, int, int] | None = None,
+        viewport: Viewport | None = None,
         fit: Literal["stretch", "letterbox", "crop"] = "stretch",
     ) -> None:
         self._device = device = Device.of(ctx)
@@ -76,8 +88,12 @@ class Overlay:
         self.target, self.viewport, self.fit = target, viewport, _check_fit("fit", fit)
         self._painter, self._matte = device.service(Painter), Matte(device)
         self._rows, self._font, self._empty = Canvas(device, 4, "f4"), Canvas(device, 1), Canvas(device, 1)
+        self._backdrop = Snapshot(device)
+        for name in _PROGRAMS:
+            self._painter.program(name)
         self._meshes: dict[int, np.ndarray] = {}
         self._is_released = False
+        self._table = self._rows.fit((_shapes.ROW // 4, _BATCH))
         strip, _ = _shapes.font()
         self._letters = self._font.fit((strip.shape[1], strip.shape[0]))
         self._upload(self._letters, strip[..., None])
@@ -90,8 +106,7 @@ class Overlay:
             return
         holder = picture.texture if isinstance(picture, FilteredImage) else holder_of(picture)
         with self._stage(self._size_of(holder), holder) as stage:
-            source = described(self._painter.sample(stage.scope, 0, holder))
-            self._painter.draw(stage.scope, "picture", [stage.corners, source])
+            self._painter.draw(stage.scope, "picture", [stage.corners, *stage.sources])
 
     def background(
         self,
@@ -106,25 +121,22 @@ class Overlay:
         With no result, all of it is. `blur` is the blur's standard deviation, in picture heights.
         """
         holder, strength = holder_of(picture), _arguments.number("blur", blur, 0.001, 0.3)
-        size, painter = self._size_of(holder), self._painter
-        nothing = self._empty.fit((1, 1))
-        mask = nothing if result is None else _mask_of(result)
-        behind: Holder = nothing
+        size = self._size_of(holder)
+        mask = self._empty.fit((1, 1)) if result is None else _mask_of(result)
         color: Four = (0, 0, 0, 1)
+        stretch = 1.0
         if replace is None:
-            kind, behind = _BLURRED, self._matte.blurred(holder, size, mask, strength)
+            kind, behind = _BLURRED, self._matte.blurred(holder, mask, strength)
         elif isinstance(replace, Camera | moderngl.Texture | moderngl.Framebuffer):
-            kind, behind = _REPLACED, holder_of(replace)
+            kind, behind = _REPLACED, self._as_texture(holder_of(replace))
+            stretch = (size[0] / size[1]) / (behind.width / behind.height)
         else:
-            kind, color = _PLAIN, _color(replace, "replace")
-        edges = self._matte.edge_model(holder, mask) if result is not None else None
-        with self._stage(size, holder, behind, blends=color[3] < 1) as stage:
-            source = described(painter.sample(stage.scope, 0, holder))
-            painter.sample(stage.scope, 1, edges or nothing)
-            backdrop = painter.sample(stage.scope, 2, behind)
-            stretch = (size[0] / size[1]) / (backdrop.size[0] / backdrop.size[1]) if kind == _REPLACED else 1
-            ways = (min(stretch, 1), min(1 / stretch, 1), edges is not None, kind)
-            painter.draw(stage.scope, "background", [stage.corners, source, described(backdrop), ways, color])
+            kind, behind, color = _PLAIN, mask, _color(replace, "replace")
+        edges = self._matte.edge_model(holder, mask)
+        with self._stage(size, holder, edges, behind, blends=color[3] < 1) as stage:
+            source, _, backdrop = stage.sources
+            ways = (min(stretch, 1), min(1 / stretch, 1), kind, 0)
+            self._painter.draw(stage.scope, "background", [stage.corners, source, backdrop, ways, color])
 
     def mask(
         self,
@@ -140,56 +152,55 @@ class Overlay:
         holder = None if picture is None else holder_of(picture)
         self._enter()
         edges = mask if holder is None else self._matte.edge_model(holder, mask)
-        with self._stage(result.picture_size, holder, blends=True) as stage:
-            source = self._painter.sample(stage.scope, 0, holder or mask)
-            self._painter.sample(stage.scope, 1, edges)
-            settings = [stage.corners, described(source), tint, (holder is not None, 0, 0, 0)]
+        with self._stage(result.picture_size, holder or mask, edges, blends=True) as stage:
+            settings = [stage.corners, stage.sources[0], tint, (holder is not None, 0, 0, 0)]
             self._painter.draw(stage.scope, "tint", settings)
 
     # Shapes. Their sizes are in pixels of the target, and their default colour goes by class.
 
     def boxes(self, result: Items | None, *, color: Color | None = None, width: float = 2) -> None:
         """Outlines the box of each item."""
-        for stage, rows, item in self._items(result):
+
+        def outline(stage: _Stage, item: Detection) -> np.ndarray:
             x0, y0, x1, y1 = item.box
             corners = stage.place([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
-            rows.append(
-                _shapes.strokes(corners, np.roll(corners, 1, 0), _color_of(item, color), _pixels(width))
-            )
+            return _shapes.strokes(corners, np.roll(corners, 1, 0), _color_of(item, color), _pixels(width))
+
+        self._draw_items(result, outline)
 
     def points(self, result: Items | None, *, color: Color | None = None, radius: float = 2) -> None:
         """Puts a dot on each key point or landmark."""
-        for stage, rows, item in self._items(result):
+
+        def dots(stage: _Stage, item: Detection) -> np.ndarray:
             points = stage.place(item.points)
-            rows.append(
-                _shapes.strokes(points, points, _color_of(item, color), 2 * _pixels(radius, "radius"))
-            )
+            return _shapes.strokes(points, points, _color_of(item, color), 2 * _pixels(radius, "radius"))
+
+        self._draw_items(result, dots)
 
     def connections(self, result: Items | None, *, color: Color | None = None, width: float = 1.5) -> None:
         """Draws the contours of faces and the bones of hands."""
-        for stage, rows, item in self._items(result):
-            starts, ends = stage.place(item.points)[_topology.connections(item.points).T]
-            rows.append(_shapes.strokes(starts, ends, _color_of(item, color), _pixels(width)))
+        self._draw_edges(result, lambda item: _topology.connections(item.points), color, width)
 
     def mesh(self, result: Items | None, *, color: Color = (1, 1, 1, 0.4), width: float = 0.8) -> None:
         """Draws a net of triangles over faces, and the bones of hands."""
-        for stage, rows, item in self._items(result):
-            starts, ends = stage.place(item.points)[self._mesh_of(item).T]
-            rows.append(_shapes.strokes(starts, ends, _color(color), _pixels(width)))
+        self._draw_edges(result, self._mesh_of, color, width)
 
     def labels(self, result: Items | None, *, color: Color | None = None, height: float = 18) -> None:
         """Writes each item's label and score: above its box, or for a classifier down from the top left."""
-        height = _pixels(height, "height")
-        for stage, rows, item in self._items(result, (Detection, Category)):
+        height, lines = _pixels(height, "height"), itertools.count()
+
+        def caption(stage: _Stage, item: Detection | Category) -> np.ndarray:
             if isinstance(item, Category):
-                corner = np.maximum(stage.origin, 0) + np.array([0, len(rows) * height])
+                corner = np.maximum(stage.origin, 0) + np.array([0, next(lines) * height])
             else:
                 corner = stage.place(item.box[:2]) - (1, height)
             name = (
                 f"{item.handedness} hand" if isinstance(item, Landmarks) and item.handedness else item.label
             )
             text, bounds = f"{name} {item.score:.0%}", (0, 0, *stage.size)
-            rows.append(_shapes.caption(text, corner.tolist(), height, _color_of(item, color), bounds))
+            return _shapes.caption(text, corner.tolist(), height, _color_of(item, color), bounds)
+
+        self._draw_items(result, caption, (Detection, Category))
 
     def text(
         self,
@@ -199,14 +210,14 @@ class Overlay:
         color: Color = (0, 0, 0, 0.6),
         height: float = 18,
     ) -> None:
-        """Writes lines of text on a plate of `color`, at a position in pixels from the viewport's top left."""
+        """Writes lines of text on a plate of `color`, placed in pixels from the top left of the viewport."""
         if np.shape(position) != (2,):
             raise InputError(f"`position` must be (x, y) in pixels; got {position!r}.")
         x, y = (_arguments.number("position", value, -1e6, 1e6) for value in position)
         plate, height, bounds = _color(color), _pixels(height, "height"), (-1e7, -1e7, 1e7, 1e7)
         lines = enumerate(str(text).expandtabs().splitlines())
         rows = [_shapes.caption(line, (x, y + n * height), height, plate, bounds) for n, line in lines]
-        with self._stage((1, 1), blends=True) as stage:
+        with self._shape_stage((1, 1)) as stage:
             self._draw_rows(stage, rows)
 
     def draw(self, result: Result | None) -> None:
@@ -229,7 +240,7 @@ class Overlay:
     def release(self) -> None:
         """Frees the overlay's textures. Releasing twice is harmless."""
         self._is_released = True
-        for owned in (self._matte, self._rows, self._font, self._empty):
+        for owned in (self._matte, self._backdrop, self._rows, self._font, self._empty):
             owned.release()
 
     def __enter__(self) -> Self:
@@ -245,24 +256,33 @@ class Overlay:
 
     def _size_of(self, holder: Holder) -> Size:
         self._enter()
-        with StateScope(self._device) as scope:
-            return self._device.service(Surfaces).inspect(scope, holder).size
+        return self._painter.inspect(holder).size
 
-    @contextmanager
-    def _stage(self, picture_size: Size, *sources: Holder | None, blends: bool = False) -> Iterator[_Stage]:
-        self._enter()
+    def _as_texture(self, holder: Holder) -> moderngl.Texture:
+        """Two framebuffers cannot be sampled at once: both would be copied into the same texture."""
+        if isinstance(holder, moderngl.Texture) and not holder.samples:
+            return holder
+        return self._backdrop.take(holder)
+
+    def _target_for(self, *sources: Holder) -> Holder:
         target = self._device.ctx.fbo if self.target is None else self.target
         if target is None:
             raise InputError("No framebuffer is in use. Call `use()` on one, or give the overlay a `target`.")
-        if any(_texture_of(source) is _texture_of(target) for source in sources if source is not None):
+        if any(_texture_of(source) is _texture_of(target) for source in sources):
             raise InputError(
                 "An overlay cannot read the picture that it draws into. Give it another `target`."
             )
+        return target
+
+    @contextmanager
+    def _stage(self, picture_size: Size, *sources: Holder, blends: bool = False) -> Iterator[_Stage]:
+        self._enter()
+        target = self._target_for(*sources)
         with StateScope(self._device) as scope:
-            surfaces = self._device.service(Surfaces)
-            surface = surfaces.inspect(scope, target)
-            viewport = (0, 0, *surface.size) if self.viewport is None else _viewport(self.viewport)
-            surfaces.draw_into(scope, surface, viewport)
+            sampled = [described(surface) for surface in self._painter.sample(scope, sources)]
+            viewport = self._painter.target(
+                scope, target, None if self.viewport is None else _viewport(self.viewport)
+            )
             if blends:
                 scope.blend_over()
             view = np.array(viewport[2:])
@@ -271,33 +291,41 @@ class Overlay:
                 scale[:] = scale.min() if fit == "letterbox" else scale.max()
             extent = scale * picture_size
             x, y = extent / view
-            yield _Stage(scope, viewport[2:], (view - extent) / 2, scale, (-x, -y, x, y))
+            yield _Stage(scope, sampled, viewport[2:], (view - extent) / 2, scale, (-x, -y, x, y))
 
-    def _items(
-        self, result: Any, kinds: tuple[type, ...] = (Detection,)
-    ) -> Iterator[tuple[_Stage, list[np.ndarray], Any]]:
-        """Yields each item with a list to add its shapes to, and then draws them all at once."""
+    def _shape_stage(self, picture_size: Size) -> AbstractContextManager[_Stage]:
+        return self._stage(picture_size, self._table, self._letters, blends=True)
+
+    def _draw_edges(
+        self, result: Any, edges: Callable[[Detection], np.ndarray], color: Color | None, width: float
+    ) -> None:
+        def lines(stage: _Stage, item: Detection) -> np.ndarray:
+            starts, ends = stage.place(item.points)[edges(item).T]
+            return _shapes.strokes(starts, ends, _color_of(item, color), _pixels(width))
+
+        self._draw_items(result, lines)
+
+    def _draw_items(
+        self,
+        result: Any,
+        rows_of: Callable[[_Stage, Any], np.ndarray],
+        kinds: tuple[type, ...] = (Detection,),
+    ) -> None:
         if result is None:
             return
         if not isinstance(result, Items) or not all(isinstance(item, kinds) for item in result):
             raise _not_a_result("the result of a detector or a landmark task", result)
-        rows: list[np.ndarray] = []
         if result:
-            with self._stage(result.picture_size, blends=True) as stage:
-                for item in result:
-                    yield stage, rows, item
-                self._draw_rows(stage, rows)
+            with self._shape_stage(result.picture_size) as stage:
+                self._draw_rows(stage, [rows_of(stage, item) for item in result])
 
     def _draw_rows(self, stage: _Stage, parts: list[np.ndarray]) -> None:
         rows = np.concatenate([np.empty((0, _shapes.ROW), np.float32), *parts]).reshape(
             -1, _shapes.ROW // 4, 4
         )
-        table = self._rows.fit((_shapes.ROW // 4, _BATCH))
-        stage.scope.fetch_from(0, api.TEXTURE_2D, table.glo)
-        self._painter.sample(stage.scope, 1, self._letters)
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]
-            self._upload(table, batch)
+            self._upload(self._table, batch)
             self._painter.draw(stage.scope, "shapes", [(*stage.size, 0, 0)], len(batch))
 
     def _upload(self, texture: moderngl.Texture, values: np.ndarray) -> None:
@@ -331,7 +359,7 @@ def _not_a_result(wanted: str, given: Any) -> InputError:
     return InputError(f"Expected {wanted}, such as `task.result`; got {type(given).__name__}.")
 
 
-def _viewport(given: Any) -> tuple[int, int, int, int]:
+def _viewport(given: Any) -> Viewport:
     if np.shape(given) != (4,):
         raise InputError(f"`viewport` must be (x, y, width, height) in pixels; got {given!r}.")
     x, y = (_arguments.whole("viewport", value, -(1 << 15), 1 << 15) for value in given[:2])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
@@ -62,6 +62,10 @@ class Items(Result, list[T]):
     def __init__(self, stamp: Stamp, items: Iterable[T]) -> None:
         Result.__init__(self, stamp)
         self.extend(items)
+
+    def where(self, keeps: Callable[[T], object]) -> Items[T]:
+        """Some of the items, still as a result that an overlay can draw."""
+        return Items(self._stamp, filter(keeps, self))
 
 
 class Segmentation(Result):

@@ -139,7 +139,7 @@ class PictureModel:
         model: Model | None = None,
         keeps_bytes: bool = False,
     ) -> list[FunctionalTensor]:
-        """Runs the model on float pixels. Quantised outputs become real values, unless they are pixels too."""
+        """Runs the model on float pixels. Quantised outputs become real values, unless `keeps_bytes`."""
         if self.colours(transform) != self.channels:
             pixels = self.luma(pixels, transform)
         if self.dtype.kind in "iu":

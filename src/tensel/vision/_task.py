@@ -13,22 +13,20 @@ import moderngl
 
 from tensel._errors import InputError
 from tensel._gl.device import Device
-from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import Surfaces, check_holder
+from tensel._gl.surfaces import check_holder
 from tensel._runtime.gpu_backend import GpuBackend
 from tensel._runtime.readback import Readback
 from tensel._runtime.worker import Worker
 from tensel._textures import TextureTransform
 from tensel._textures.camera import Camera
 from tensel.vision import _arguments
-from tensel.vision._drawing import new_texture
+from tensel.vision._drawing import Holder, Painter, new_texture
 from tensel.vision._finding import Found
 from tensel.vision._results import Clock, Result, Size, Stamp
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
 Backend = Literal["gpu", "cpu"]
-Holder = moderngl.Texture | moderngl.Framebuffer
 Picture = Holder | Camera
 
 # A job pauses for a worker to finish, for a readback to arrive, or before a named piece of work that cannot
@@ -181,8 +179,8 @@ class Task(Generic[R]):
         return self._holder, Stamp(self._clock.frame, self._picture_size(), time.perf_counter(), self._clock)
 
     def _picture_size(self) -> Size:
-        with StateScope(self._device) as scope:
-            return self._device.service(Surfaces).inspect(scope, self._holder).size
+        assert self._holder is not None
+        return self._device.service(Painter).inspect(self._holder).size
 
     # Running jobs
 
@@ -271,5 +269,6 @@ class Task(Generic[R]):
 def _left_by(worker: Worker) -> float:
     """The seconds that a step did not use. A GPU has yet to spend the rest, so no clock shows it."""
     backend = worker._backend
-    is_ahead = isinstance(backend, GpuBackend) and not backend.budget.timer.is_synchronous
-    return backend.budget._left() if is_ahead and isinstance(backend, GpuBackend) else math.inf
+    if isinstance(backend, GpuBackend) and not backend.budget.timer.is_synchronous:
+        return backend.budget._left()
+    return math.inf

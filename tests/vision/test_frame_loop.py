@@ -1,0 +1,245 @@
+"""What all tasks share: frames, budgets, tracking, smoothing and resources."""
+
+import gc
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tensel as ts
+from tensel import vision
+from tensel._gl.sync import Fence
+from tensel.vision import _task
+from tensel.vision._smoothing import smoothed
+from tests.host import Host, live_objects, snapshot
+from tests.runtime.tracing import Trace
+from tests.vision import toys
+
+PATCH = (24, 24, 28, 28)
+TASKS = {
+    "detector": lambda ctx: vision.FaceDetector(ctx, toys.blaze()),
+    "segmenter": lambda ctx: vision.PersonSegmenter(ctx, toys.selfie(), smoothing=0.5),
+    "landmarks": lambda ctx: vision.FaceLandmarks(
+        ctx, toys.landmarks(468), detector=toys.blaze(), max_results=2
+    ),
+    "classifier": lambda ctx: vision.Classifier(ctx, toys.classifier()),
+    "filter": lambda ctx: vision.ImageFilter(ctx, toys.negative()),
+}
+every_task = pytest.mark.parametrize("make", TASKS.values(), ids=TASKS)
+
+
+def shown(ctx, *boxes):
+    return ts.texture_from_image(ctx, toys.scene((64, 64), *boxes))
+
+
+def next_result(task, picture, budget_ms=50, **options):
+    for _ in range(5000):
+        if task.update(picture, budget_ms, **options):
+            return task.result
+    raise AssertionError("no result came")
+
+
+def values(result):
+    if isinstance(result, list):
+        return [(item.score, getattr(item, "box", None)) for item in result]
+    return ts.image_from_texture(getattr(result, "mask", None) or result.texture).tolist()
+
+
+@every_task
+def test_small_steps_in_a_hostile_host_give_the_blocking_result(ctx, make):
+    picture = shown(ctx, PATCH)
+    with make(ctx) as task:
+        expected = values(task(picture))
+    assert expected
+    with Host(ctx):
+        state = snapshot(ctx)
+        task = make(ctx)
+        assert (task.result, task.busy) == (None, False)
+        assert not task.update(picture, 1e-6)
+        assert task.busy
+        result = next_result(task, picture, 1e-6)
+        assert snapshot(ctx) == state
+    assert (values(result), result.frame, result.picture_size) == (expected, 0, (64, 64))
+    age = result.age
+    task.update(picture, 1e-6)
+    assert result.age == age + 1 > 1
+    task.release()
+
+
+@every_task
+def test_after_prepare_nothing_is_made_and_nothing_waits(ctx, make, monkeypatch):
+    pictures = shown(ctx, PATCH), shown(ctx), shown(ctx, PATCH, (48, 8, 52, 12))
+    trace = Trace(ctx, monkeypatch)
+    with make(ctx).prepare(pictures[1]) as task:
+        assert task.result is None
+        # Only a software renderer is flushed, since its draws would otherwise run in the next piece's time.
+        monkeypatch.setattr(task._device, "is_software", False)
+        for worker in task._owned:
+            if isinstance(worker, ts.Worker):
+                monkeypatch.setattr(worker._backend.budget.timer, "settle", lambda: None)
+        wait = Fence.wait
+        monkeypatch.setattr(
+            Fence, "wait", lambda fence: None if fence.poll() else trace.calls.append(("Finish", ()))
+        )
+        trace.calls.clear()
+        for picture in pictures * 3:
+            next_result(task, picture)
+        monkeypatch.setattr(Fence, "wait", wait)
+        assert not (set(trace.created()) - {"FenceSync"} or trace.allocations() or trace.waits())
+
+
+@every_task
+def test_released_and_dropped_tasks_leave_no_objects(ctx, make):
+    picture = shown(ctx, PATCH)
+
+    def count_after(release):
+        task = make(ctx)
+        next_result(task, picture)
+        task.update(picture, 1e-6)
+        if release:
+            task.release()
+            task.release()
+            with pytest.raises(ts.InputError, match="released"):
+                task.update(picture, 1)
+        del task
+        gc.collect()
+        make(ctx).release()
+        return live_objects(ctx)
+
+    assert count_after(True) == count_after(False) == count_after(True)
+
+
+def test_a_mask_outlives_its_dropped_task(ctx):
+    mask = vision.PersonSegmenter(ctx, toys.selfie())(shown(ctx, PATCH)).mask
+    gc.collect()
+    assert ts.image_from_texture(mask).sum() == 4 * 255
+
+
+def test_a_camera_frame_is_inferred_once(ctx, tmp_path):
+    import cv2
+
+    writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (64, 64))
+    for x in (0, 16, 32):
+        writer.write(toys.scene((64, 64), (x, 16, x + 16, 32))[..., ::-1].copy())
+    writer.release()
+    with ts.Camera(ctx, tmp_path / "clip.avi", stepped=True) as camera, TASKS["detector"](ctx) as task:
+        for frame in range(3):
+            camera.step()
+            result = next_result(task, camera)
+            assert (result.frame, result.age) == (frame, 0)
+            assert 16 * frame < result[0].center[0] < 16 * frame + 16
+            assert not any(task.update(camera, 50) or task.busy for _ in range(5))
+
+
+def test_a_result_that_has_not_arrived_is_not_waited_for(ctx, monkeypatch):
+    picture = shown(ctx, PATCH)
+    with TASKS["detector"](ctx) as task:
+        with monkeypatch.context() as patch:
+            patch.setattr(Fence, "poll", lambda fence: False)
+            assert not any(task.update(picture, 1000) for _ in range(20))
+        assert next_result(task, picture, 1e-6).frame == 0
+
+
+def test_a_piece_that_would_overrun_waits_for_the_next_call(ctx, monkeypatch):
+    clock = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr(_task, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
+
+    class Chores(vision.Task):
+        def _run(self):
+            yield "take"
+            _, stamp = self._take()
+            for name, cost in (("a", 0.003), ("b", 0.002), ("c", 0.001), ("d", 0.003)):
+                yield name
+                clock.seconds += cost
+            return vision.Result(stamp)
+
+    task, picture, spent = Chores(ctx), shown(ctx), []
+    next_result(task, picture, 4)
+    for _ in range(12):
+        before = clock.seconds
+        task.update(picture, 4)
+        spent.append(clock.seconds - before)
+    assert 0.0029 < min(spent) <= max(spent) < 0.0041
+
+
+def test_tracking_skips_the_detector_until_it_is_needed(ctx, monkeypatch):
+    first, both = shown(ctx, PATCH), shown(ctx, PATCH, (48, 8, 52, 12))
+    with TASKS["landmarks"](ctx) as task:
+        (face,) = task(first)
+        assert face.center == pytest.approx((26, 26), abs=0.05)
+        assert [len(task(both, follow=True)) for _ in range(6)] == [1, 1, 1, 1, 2, 2]
+        assert [item.id for item in task.result] == [face.id, face.id + 1]
+        monkeypatch.setattr(task._detector, "detect", None)
+        assert all(len(task(both, follow=True)) == 2 for _ in range(6))
+        assert [item.id for item in task(first, follow=True)] == [face.id]
+
+
+@pytest.mark.parametrize("kind", ["srgb", "float", "multisampled"])
+def test_landmarks_take_any_kind_of_picture(ctx, kind):
+    picture = toys.scene((64, 64), PATCH)
+    if kind == "multisampled":
+        source = ctx.framebuffer(ctx.renderbuffer((64, 64), samples=4))
+        vision.Overlay(ctx, source).picture(shown(ctx, PATCH))
+    elif kind == "float":
+        source = ts.texture_from_image(ctx, picture / np.float32(255))
+    else:
+        source = ts.texture_from_image(ctx, picture, out=ctx.texture((64, 64), 4, internal_format=0x8C43))
+    with TASKS["landmarks"](ctx) as task:
+        assert task(source)[0].center == pytest.approx((26, 26), abs=0.05)
+        np.testing.assert_array_equal(
+            np.rint(ts.image_from_texture(task._snapshot.texture)[..., :3] * (255 if kind == "float" else 1)),
+            picture,
+        )
+
+
+def test_smoothing_calms_jitter():
+    random, earlier, noisy, calm = np.random.default_rng(0), [], [], []
+    for _ in range(200):
+        x = random.normal(100, 1)
+        item = vision.Detection((x, 0, x + 80, 80), 1, 0, "", np.array([[x + 40, 40]]))
+        earlier = smoothed([item], earlier, 0.8)
+        noisy.append(item.points[0, 0])
+        calm.append(earlier[0].points[0, 0])
+    assert np.std(calm) < 0.45 * np.std(noisy)
+    assert np.mean(calm) == pytest.approx(140, abs=0.2)
+
+
+def test_smoothing_follows_jumps(ctx):
+    def at(x):
+        return ts.texture_from_image(ctx, toys.scene((64, 64), (x, 24, x + 4, 28)))
+
+    with vision.FaceDetector(ctx, toys.blaze(), smoothing=0.9) as task:
+        task(at(24))
+        assert 26 < task(at(28), follow=True)[0].center[0] < 29.9
+        assert task(at(48), follow=True)[0].center[0] == 50
+        assert task(at(44))[0].center[0] == 46
+
+
+def test_mask_smoothing_calms_jitter_and_follows_jumps(ctx):
+    def level(red, follow=True):
+        picture = ts.texture_from_image(ctx, np.full((32, 32, 3), (red, 0, 0), np.uint8))
+        return int(ts.image_from_texture(task(picture, follow=follow).mask)[5, 5])
+
+    with vision.PersonSegmenter(ctx, toys.selfie(), smoothing=0.5) as task:
+        assert level(100) == 100
+        assert level(120) == round(120 - 20 * 0.5 * (1 - 20 / 255))
+        assert (level(0, follow=False), level(255)) == (0, 255)
+
+
+def test_a_bad_call_loses_nothing(ctx):
+    picture = shown(ctx, PATCH)
+    with TASKS["detector"](ctx) as task:
+        result = task(picture)
+        for arguments, words in (
+            ((np.zeros((4, 4, 3)), 4), "texture_from_image"),
+            ((picture, 0), "budget_ms"),
+        ):
+            with pytest.raises(ts.InputError, match=words):
+                task.update(*arguments)
+        with pytest.raises(ts.InputError, match="integers"):
+            task.update(ctx.texture((8, 8), 4, dtype="u1"), 4)
+        assert task.result is result
+        started = time.perf_counter()
+        assert values(next_result(task, picture)) == values(result)
+        assert 0 < task.result.age_ms <= 1000 * (time.perf_counter() - started) < result.age_ms
