@@ -3,7 +3,7 @@ import pytest
 
 import tensel as ts
 from tests.model.graphs import classifier, feeds_for, layer_types, load_and_compare, parse
-from tests.oracle import assert_close, run_onnxruntime
+from tests.oracle import assert_close, run_gpu, run_onnxruntime
 
 
 def half_of_the_channels():
@@ -176,3 +176,29 @@ def test_a_fault_of_the_model_is_not_blamed_on_the_settings():
 def test_int32_axes_which_onnx_allows_but_its_inference_refuses():
     text = 'g (float[n, 4, 6] x) => (float[] y) { y = Pad(x, k, "", axes) }'
     assert ts.load(parse(text, k=[1, 1], axes=np.int32([1]))).outputs[0].shape[1:] == (6, 6)
+
+
+@pytest.mark.parametrize(
+    ("node", "opset", "constants"),
+    [
+        ('Resize(x, "", scales)', 18, {"scales": np.float32([1, 1, 0.7, 1.3])}),
+        ('Resize <axes = [-1, 2]> (x, "", scales)', 18, {"scales": np.float32([0.9, 2.1])}),
+        ("Upsample(x, scales)", 9, {"scales": np.float32([1, 1, 2.1, 1.3])}),
+        (
+            'ConvTranspose <auto_pad = "SAME_UPPER", strides = [2, 2], output_padding = [1, 0]> (x, w)',
+            18,
+            {"w": (1, 1, 3, 3)},
+        ),
+        ("Squeeze(x, none)", 18, {}),
+    ],
+)
+def test_a_shape_that_is_folded_under_a_dynamic_batch_is_the_real_one(ctx, node, opset, constants):
+    proto = parse(
+        f"g (float[n, 1, 10, 10] x) => (int64[?] y) {{ z = {node} s = Shape(z) y = Gather(s, last) }}",
+        opset,
+        last=[-3, -2, -1],
+        none=np.int64([]),
+        **constants,
+    )
+    feeds = {"x": np.zeros((2, 1, 10, 10), np.float32)}
+    assert_close(run_gpu(ctx, proto, feeds), run_onnxruntime(proto, feeds))

@@ -114,3 +114,17 @@ FIELD_CASES = [
 def test_cases_that_other_engines_got_wrong(ctx, op_type, inputs, attributes, expected):
     (result,) = run_gpu(ctx, *one_operator(op_type, *inputs, opset=17, **attributes))
     np.testing.assert_allclose(result.reshape(-1), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "rounding", "length", "resized"),
+    [
+        ("half_pixel", "round_prefer_floor", 14, 19),
+        ("half_pixel", "round_prefer_ceil", 20, 6),
+        ("asymmetric", "round_prefer_ceil", 7, 16),
+    ],
+)
+def test_nearest_sees_a_tie_that_float32_misses(ctx, coordinates, rounding, length, resized):
+    x = noise(np.random.default_rng(0), 1, 1, length, 2)
+    modes = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+    check_operator(ctx, "Resize", x, None, None, Const([1, 1, resized, 2]), **modes)

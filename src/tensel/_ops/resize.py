@@ -26,6 +26,7 @@ Coordinates = Literal[
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 _LONGEST_AXIS = 1 << 24  # the tables hold indices as floats
+_TIE = 1e-6  # as in onnxruntime, a position this near a half is one that float32 has missed
 _round = expr.Function("round", "roundEven({0})", np.rint)
 
 
@@ -61,11 +62,12 @@ class _Axis:
 
 
 def _nearest(sources: np.ndarray, rounding: Rounding, length: int) -> np.ndarray:
+    past_half = sources - np.floor(sources) - 0.5
     rounded = {
         "floor": np.floor(sources),
         "ceil": np.ceil(sources),
-        "round_prefer_floor": np.ceil(sources - 0.5),
-        "round_prefer_ceil": np.floor(sources + 0.5),
+        "round_prefer_floor": np.floor(sources) + (past_half > _TIE),
+        "round_prefer_ceil": np.floor(sources) + (past_half >= -_TIE),
     }[rounding]
     return np.clip(rounded, 0, length - 1).astype(np.int64)
 
@@ -133,10 +135,15 @@ def _blend(b: Builder, x: Value, taps: dict[int, Taps]) -> Value:
     )
 
 
+def scaled_length(length: int, scale: float) -> int:
+    """In float32, as in onnxruntime: 0.7 of 10 is 7, although the nearest float32 is below 0.7."""
+    return int(np.float32(scale) * np.float32(length))
+
+
 def _scaled(length: int, scale: float) -> tuple[int, int, float]:
     if not 0 < scale < math.inf:
         raise ValueError(f"a scale must be positive, not {scale}")
-    return length, int(np.float32(scale) * np.float32(length)), scale
+    return length, scaled_length(length, scale), scale
 
 
 @op("Resize", since=11)
@@ -164,7 +171,7 @@ def resize(
         ratios = [size / length if length else 1.0 for size, length in zip(wanted, lengths, strict=True)]
         if keep_aspect_ratio_policy != "stretch":
             ratios = [min(ratios) if keep_aspect_ratio_policy == "not_larger" else max(ratios)] * len(ratios)
-            wanted = [int(ratios[0] * length + 0.5) for length in lengths]
+            wanted = [int(np.float32(ratios[0]) * np.float32(length) + 0.5) for length in lengths]
         extents = list(zip(lengths, wanted, ratios, strict=True))
     elif scales is not None:
         factors = b.host(scales).tolist()

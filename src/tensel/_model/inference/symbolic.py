@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import onnx
@@ -20,6 +21,7 @@ from tensel._model.bounds import check_rank
 from tensel._model.inference.fact import UNKNOWN, Fact, Size
 from tensel._model.inference.partial import entries_of
 from tensel._model.schemas import signature_of
+from tensel._ops.resize import scaled_length
 
 # Larger constants are weights, which say nothing about shapes.
 _LARGEST_PARAMETER = 1024
@@ -32,8 +34,8 @@ def symbolic_facts(node: Node, inputs: Mapping[str, Fact]) -> dict[str, Fact]:
     if rule := _RULES.get(node.op_type):
         return {node.outputs[0]: rule(node, arguments)}
     facts = _ask_onnx(node, inputs)
-    if node.op_type in ("Resize", "Upsample") and node.outputs[0] in facts:
-        facts[node.outputs[0]] = _resized(node, arguments, facts[node.outputs[0]])
+    if (correct := _CORRECTIONS.get(node.op_type)) and node.outputs[0] in facts:
+        facts[node.outputs[0]] = correct(node, arguments, facts[node.outputs[0]])
     return facts
 
 
@@ -132,23 +134,54 @@ def _same_as_input(node: Node, arguments: list[Fact]) -> Fact:
 
 
 def _resized(node: Node, arguments: list[Fact], result: Fact) -> Fact:
-    """Adds what ONNX drops: a dynamic size with a scale of 1, and sizes that are only partly known."""
-    source, attributes = arguments[0].shape, node.attributes
-    plain = attributes.get("keep_aspect_ratio_policy", "stretch") == "stretch" and "axes" not in attributes
-    crops = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
-    if source is None or not plain or crops:
+    """ONNX drops sizes that are partly known or have a scale of 1, and scales the others in float64."""
+    source = arguments[0].shape
+    if source is None:
         return result
-    if len(node.inputs) > 3 and node.inputs[3]:
-        better = _sizes_in(node, arguments[3]) or ()
+    by_sizes = len(arguments) > 3 and node.inputs[3] and arguments[3].shape != (0,)
+    if by_sizes:
+        if node.attributes.get("keep_aspect_ratio_policy", "stretch") != "stretch":
+            return result
+        given: Sequence[Any] = _sizes_in(node, arguments[3]) or ()
     else:
-        scales = attributes.get("scales", arguments[min(2, len(arguments) - 1)].const)
-        factors = () if scales is None else np.ravel(scales)
-        better = tuple(size if scale == 1 else None for size, scale in zip(source, factors, strict=False))
-    if len(better) != len(source):
+        scales = node.attributes.get("scales", arguments[min(2, len(arguments) - 1)].const)
+        given = () if scales is None else np.ravel(scales).tolist()
+    axes = node.attributes.get("axes", range(len(source)))
+    if len(given) != len(axes) or not all(-len(source) <= axis < len(source) for axis in axes):
         return result
-    known = zip(result.shape or (None,) * len(source), better, strict=False)
-    return Fact(result.dtype, tuple(other if size is None else size for size, other in known))
+    sizes = list(source)
+    for axis, entry in zip(axes, given, strict=True):
+        sizes[axis] = entry if by_sizes else _scaled(source[axis], entry)
+    return Fact(result.dtype, tuple(sizes))
 
+
+def _scaled(size: Size, scale: float) -> Size:
+    if scale == 1:
+        return size
+    return scaled_length(size, scale) if isinstance(size, int) and 0 < scale < 2**31 else None
+
+
+def _spread(node: Node, arguments: list[Fact], result: Fact) -> Fact:
+    """ONNX adds ConvTranspose's `output_padding` to the size that SAME has fixed."""
+    is_same = node.attributes.get("auto_pad", "").startswith("SAME") and "output_shape" not in node.attributes
+    if result.shape is None or not (is_same and any(node.attributes.get("output_padding", ()))):
+        return result
+    return Fact(result.dtype, result.shape[:2] + (None,) * len(result.shape[2:]))
+
+
+def _squeezed(node: Node, arguments: list[Fact], result: Fact) -> Fact:
+    """An empty list of axes means none to ONNX's inference, and all to the kernels."""
+    is_empty = node.attributes.get("axes") == [] or any(axes.shape == (0,) for axes in arguments[1:])
+    return Fact(result.dtype) if is_empty else result
+
+
+# A Shape after the node is folded from these sizes, so they must be the ones that the lowering gives.
+_CORRECTIONS: dict[str, Callable[[Node, list[Fact], Fact], Fact]] = {
+    "ConvTranspose": _spread,
+    "Resize": _resized,
+    "Squeeze": _squeezed,
+    "Upsample": _resized,
+}
 
 _RULES: dict[str, Callable[[Node, list[Fact]], Fact]] = {
     "ConstantOfShape": _constant_of_shape,
