@@ -30,3 +30,8 @@ def test_concat_and_gather(ctx, axis):
 
 def test_a_shape_that_is_an_input_cuts_the_plan(ctx):
     check_operator(ctx, "Reshape", noise(np.random.default_rng(2), 2, 3, 4), np.array([4, -1]))
+
+
+@pytest.mark.parametrize(("dtype", "delta"), [(np.int64, -3), (np.float32, 0.5)])
+def test_a_range_too_long_to_fold(ctx, dtype, delta):
+    check_operator(ctx, "Range", *(Const(n, dtype) for n in (7, 7 + delta * 1920 * 1080, delta)), rtol=0)

@@ -2,7 +2,7 @@
 
 import math
 
-from tensel._ir import dtypes
+from tensel._ir import dtypes, expr
 from tensel._ir.value import Value, ceil_div
 from tensel._ops.builder import Builder
 from tensel._ops.registry import op
@@ -15,5 +15,9 @@ def range_(b: Builder, start: Value, limit: Value, delta: Value, *, stash_type: 
         raise ValueError("delta must not be zero")
     span = stop.item() - first.item()
     count = math.ceil(span / step.item()) if start.dtype.kind == "f" else ceil_div(span, step.item())
-    steps = b.host(b.iota([max(count, 0)], 0, dtypes.INT64))
-    return b.constant(first.item() + steps * step.item(), start.dtype)
+    steps = b.iota([max(count, 0)], 0, dtypes.INT64)
+    if steps.const is not None:
+        return b.constant(first.item() + steps.const * step.item(), start.dtype)
+    wide = dtypes.storage_dtype(start.dtype)
+    offset, stride = (expr.uniform(number.item(), wide) for number in (first, step))
+    return b.map(lambda i: (offset + i.cast(wide) * stride).cast(start.dtype), steps)
