@@ -226,3 +226,14 @@ def test_whole_quotients_survive_a_gpus_inexact_division(ctx, monkeypatch, round
 def test_twenty_million_values(ctx):
     x = np.arange(20_000_001, dtype=np.float32) - np.float32(1e6)
     assert np.array_equal(run(ctx, "Relu", x), np.maximum(x, 0))
+
+
+def test_whole_roots_of_integers_are_exact(ctx):
+    squares = np.arange(200) ** 2
+    check_operator(ctx, "Pow", np.concatenate([squares, squares + 1, squares[1:] - 1]), np.float32(0.5))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_old_clip_of_float16_takes_the_largest_float32_as_no_limit(ctx):
+    x = np.array([-2, 3, 60000], np.float16)
+    check_operator(ctx, "Clip", x, min=0.0, max=float(np.finfo(np.float32).max), opset=10)

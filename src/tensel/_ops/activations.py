@@ -3,6 +3,8 @@
 import math
 from typing import Literal
 
+import numpy as np
+
 from tensel._ir import expr, maths
 from tensel._ir.expr import Expr, uniform
 from tensel._ir.value import Value
@@ -36,7 +38,8 @@ def thresholded_relu(b: Builder, x: Value, *, alpha: float = 1.0) -> Value:
 def clip(b: Builder, x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
     for limit, bound in ((min, expr.at_least), (max, expr.at_most)):
         if limit is not None:
-            scalar = b.reshape(limit, ()) if isinstance(limit, Value) else b.constant(limit, x.dtype)
+            with np.errstate(over="ignore"):  # exporters write the largest float32 for float16 too
+                scalar = b.reshape(limit, ()) if isinstance(limit, Value) else b.constant(limit, x.dtype)
             check_same_kind(x, scalar)
             x = b.map(bound, x, scalar)
     return x

@@ -99,8 +99,14 @@ def mean(b: Builder, *inputs: Value) -> Value:
 @op("Pow")
 def pow_(b: Builder, x: Value, y: Value) -> Value:
     def general(base: Expr, exponent: Expr) -> Expr:
+        if exponent.dtype.kind == "f" and base.dtype.kind != "f":
+            # A GPU's pow is not exact, and a root of 169 that falls short of 13 would be cut to 12.
+            rough = maths.power(base.cast(dtypes.FLOAT32), exponent.cast(dtypes.FLOAT32))
+            whole = maths.round_even(rough)
+            is_whole = maths.absolute(rough - whole) <= maths.absolute(whole) * 1e-6
+            return expr.where(is_whole, whole, rough).cast(base.dtype)
         if exponent.dtype.kind == "f":
-            return through_float(lambda a: maths.power(a, exponent).cast(a.dtype), base)
+            return maths.power(base, exponent).cast(base.dtype)
         return maths.power(
             base, exponent.cast(dtypes.FLOAT32 if base.dtype.kind == "f" else base.dtype)
         ).cast(base.dtype)
