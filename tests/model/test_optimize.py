@@ -201,3 +201,16 @@ def test_random_graphs_keep_their_results(seed):
     w = rng.normal(0, 0.1, (4, 4, 3, 3)).astype(np.float32)
     inputs = f"float[{'n' if seed % 2 else 2}, 4, 4, 4] x"
     load_and_compare(graph("\n".join(lines), outputs, inputs, w=w, **weights))
+
+
+def test_a_spectrally_normalised_weight_becomes_a_constant():
+    proto = parse(
+        """g (float[1, 5, 4, 4] x) => (float[1, 6, 4, 4] y) {
+            flat = Flatten(w) column = MatMul(flat, v) sigma = MatMul(u, column) unit = Div(w, sigma)
+            y = Conv(x, unit)
+        }""",
+        w=(6, 5, 1, 1),
+        u=(6,),
+        v=(5,),
+    )
+    assert layer_types(load_and_compare(proto)) == ["Conv"]

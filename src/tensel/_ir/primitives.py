@@ -177,3 +177,10 @@ class Conv(Primitive):
 @dataclass(frozen=True)
 class MatMul(Primitive):
     """(A, M, K) by (B, K, N), where A and B are equal or one of them is 1. K and N are multiples of 4."""
+
+    def fold(self, inputs: list[np.ndarray], outputs: list[Value]) -> list[np.ndarray] | None:
+        a, b = inputs
+        # The allowance counts elements, so the host takes only products whose time follows their size.
+        if outputs[0].size * a.shape[-1] > 32 * (a.size + b.size + outputs[0].size):
+            return None
+        return [np.matmul(a, b, dtype=np.float32 if a.dtype == np.float16 else None)]
