@@ -5,7 +5,9 @@ vec4 from_halves(uvec2 bits) {
 }
 
 uvec2 to_halves(vec4 v) {
-    v = mix(clamp(v, -65504.0, 65504.0), v, isnan(v));
+    // Rounded to nearest here, because AMD's packing truncates, which would shrink every layer a little.
+    uvec4 bits = floatBitsToUint(clamp(v, -65504.0, 65504.0));
+    v = mix(uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & 0xFFFFE000u), v, isnan(v));
     return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
 }
 

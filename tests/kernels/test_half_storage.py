@@ -3,6 +3,7 @@ import pytest
 from onnx import helper
 
 import tensel as ts
+from tensel import _glsl
 from tests.oracle import make_model, noise, run_onnxruntime
 
 
@@ -34,3 +35,16 @@ def test_sums_stay_in_float32(ctx):
     model = make_model(nodes, feeds, ["y"], {"w": np.eye(4, dtype=np.float32).reshape(4, 4, 1, 1)})
     with ts.Worker(ts.load(model), ctx, precision="float16") as worker:
         np.testing.assert_allclose(worker.run(feeds)[0], 100, rtol=1e-3)
+
+
+def test_halves_round_to_nearest_where_the_driver_truncates(ctx, monkeypatch):
+    def truncating(*arguments, assemble=_glsl.assemble):
+        cut = "packHalf2x16(uintBitsToFloat(floatBitsToUint(v) & 0xFFFFE000u))"
+        return assemble(*arguments).replace("\n", f"\n#define packHalf2x16(v) {cut}\n", 1)
+
+    monkeypatch.setattr(_glsl, "assemble", truncating)
+    x = np.random.default_rng(0).uniform(-1, 1, (1, 4, 16, 16)).astype(np.float32) ** 3 * 60000 + 0.5
+    nodes = [helper.make_node("Conv", ["x", "w"], ["y"])]
+    model = make_model(nodes, {"x": x}, ["y"], {"w": np.eye(4, dtype=np.float32).reshape(4, 4, 1, 1)})
+    with ts.Worker(ts.load(model), ctx, precision="float16") as worker:
+        np.testing.assert_array_equal(worker.run(x)[0], x.astype(np.float16))
