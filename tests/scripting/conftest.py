@@ -1,3 +1,4 @@
+import gc
 import textwrap
 
 import pytest
@@ -29,6 +30,15 @@ class Script:
         for _ in range(count):
             self.host.tick(0.25)
         return list(self.log)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _few_objects():
+    """Each reload runs the collector, which need not walk through all that earlier tests left."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import pytest
 
 import tensel as ts
 from tensel._scripting import attachments, sharing
+from tensel.vision import ImageFilter
 from tests.runtime import models
 from tests.runtime.simulated_gpu import SimulatedGpu
 from tests.runtime.tracing import Trace
@@ -135,7 +136,8 @@ class MeanTask:
     def busy(self):
         return self._pending is not None
 
-    def update(self, picture, budget_ms):
+    def update(self, picture, budget_ms, frame):
+        picture = getattr(picture, "texture", picture)
         if not self.busy:
             self._pending = round(ts.image_from_texture(picture)[..., 0].mean())
             return False
@@ -152,17 +154,24 @@ ONE_TASK = """
 """
 
 
-def test_a_task_sees_a_still_picture_once_and_a_texture_again_and_again(script, ctx, tmp_path, target):
+def test_a_task_sees_a_still_picture_once_and_a_texture_once_a_frame(script, ctx, tmp_path, target):
     cv2.imwrite(str(tmp_path / "grey.png"), np.full((4, 4, 3), 90, np.uint8))
-    host = script.open(ONE_TASK, source=tmp_path / "grey.png", budget_ms=1000)
-    host.state["task"] = MeanTask()
-    assert script.tick(6) == [90]
-    target.clear(40 / 255)
-    host.state["source"] = target
-    script.save(ONE_TASK + "    # again")
-    assert script.tick(6) == [40] * 3
-    host.input.pressed.add("d")
-    assert script.tick(4) == []
+    invert = models.build(
+        [models.node("Sub", ["one", "x"], ["y"])], {"x": (1, 3, 8, 8)}, ["y"], {"one": np.float32(1)}
+    )
+    host = script.open(ONE_TASK, source=tmp_path / "grey.png", budget_ms=100_000)
+    with ImageFilter(ctx, ts.load(invert), size=(8, 8)) as host.state["task"]:
+        (result,) = script.tick(4)
+        assert (ts.image_from_texture(result.texture)[..., :3] == 165).all()
+        host.state["task"].reset()
+        target.clear(40 / 255)
+        host.state["source"] = target
+        script.save(ONE_TASK + "    # again")
+        results = script.tick(4)
+        assert [result.frame for result in results] == [0, 1, 2, 3]
+        assert (ts.image_from_texture(results[-1].texture)[..., :3] == (215, 255, 255)).all()
+        host.input.pressed.add("d")
+        assert script.tick(4) == []
 
 
 def test_the_frame_source(script, ctx, tmp_path):

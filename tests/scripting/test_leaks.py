@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import onnx
 import pytest
@@ -43,18 +41,7 @@ def model_path(tmp_path):
     return str(tmp_path / "affine.onnx")
 
 
-@pytest.fixture
-def few_objects():
-    """Each reload runs the collector, which need not walk through all of the test session each time."""
-    gc.collect()
-    gc.freeze()
-    yield
-    gc.unfreeze()
-
-
-def test_100_reloads_leave_gl_objects_flat_and_compile_no_model_again(
-    script, ctx, model_path, few_objects, monkeypatch
-):
+def test_100_reloads_leave_gl_objects_flat_and_compile_no_model_again(script, ctx, model_path, monkeypatch):
     compiled, compile_shader = [], type(ctx).compute_shader
     monkeypatch.setattr(
         type(ctx), "compute_shader", lambda ctx, text: compiled.append(text) or compile_shader(ctx, text)
@@ -173,3 +160,50 @@ def test_release_after_the_context_is_gone(ctx, tmp_path):
         host.tick(0)
     host.release()
     assert live_objects(ctx) == before
+
+
+def test_a_model_is_parsed_again_only_when_it_or_its_settings_change(script, model_path):
+    text = """
+        import tensel as ts
+        def start(app):
+            app.state["log"] += [ts.load(app.args[0]), ts.load(app.args[0], dims={"n": 2})]
+    """
+    script.open(text, args=[model_path])
+
+    def reload():
+        script.save(f"{text}    # {script.host._stage.time}")
+        return script.tick()
+
+    free, pinned = script.tick()
+    assert (free.inputs[0].shape, pinned.inputs[0].shape) == (("n", 4), (2, 4))
+    assert reload() == [free, pinned]
+    assert ts.load(model_path) is not free
+    onnx.save(models.affine(("n", 5)), model_path)
+    assert reload()[0].inputs[0].shape == ("n", 5)
+
+    proto = models.build(
+        [models.node("MatMul", ["x", "w"], ["y"])], {"x": ("n", 4)}, ["y"], {"w": models.noise(4, 4)}
+    )
+    onnx.save(proto, model_path, save_as_external_data=True, location="weights", size_threshold=0)
+    assert reload()[0] is not reload()[0]
+
+
+def test_reloads_of_a_script_with_a_task_and_an_overlay_leave_gl_objects_flat(script, ctx):
+    text = """
+        from tensel import vision
+        def start(app):
+            app.overlay = vision.Overlay(app.ctx)
+            app.task = app.attach(vision.ImageFilter(app.ctx, app.state["model"], size=(8, 8)))
+        def draw(app):
+            app.overlay.picture(app.task.result)
+            app.state["log"].append(app.task.result.frame)
+    """
+    source, counts = ctx.texture((8, 8), 4), []
+    host = script.open(source=source, budget_ms=100_000, text=text)
+    host.state["model"] = ts.load(models.affine((1, 3, 8, 8)))
+    for number in range(10):
+        script.save(f"{text}    # {number}")
+        assert script.tick(2) == [0, 1]
+        counts.append(live_objects(ctx))
+    assert counts[1:] == [counts[1]] * 9
+    source.release()

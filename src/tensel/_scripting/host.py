@@ -21,6 +21,7 @@ from tensel._scripting.app import App, Stage
 from tensel._scripting.frames import Frames, FrameSource
 from tensel._scripting.holds import Holds
 from tensel._scripting.leftovers import Leftovers
+from tensel._scripting.models import Models
 from tensel._scripting.source import Source, forget
 from tensel._scripting.version import Version
 from tensel._scripting.watcher import Watcher
@@ -52,6 +53,7 @@ class ScriptHost:
         self._stage = Stage(device, Frames(ctx, source), tuple(args))
         self._watcher = Watcher(self._path)
         self._leftovers, self._holds = Leftovers(device), Holds(device)
+        self._models = Models()
         self._running: Version | None = None
         self._last_good: Source | None = None
         self._error: str | None = None
@@ -102,7 +104,7 @@ class ScriptHost:
         stage.frames.advance()
         self._is_ticking = True
         try:
-            with self._leftovers.recorded():
+            with self._leftovers.recorded(), self._models.remembered():
                 self._reload_if_saved()
                 while not self._run_frame(dt) and self._go_back():
                     pass
@@ -125,7 +127,7 @@ class ScriptHost:
         finally:
             if self._import_folder in sys.path:
                 sys.path.remove(self._import_folder)
-            self._stage.state = {}
+            self._stage.state, self._models = {}, Models()
             self._stage.frames.release()
             self._device.dispose(self._leftovers.sweep)
             self._device.dispose(self._holds.release)
