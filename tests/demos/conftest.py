@@ -23,7 +23,7 @@ def in_window(display, tmp_path):
             text=True,
             timeout=300,
         )
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         with np.load(tmp_path / "swaps.npz") as pictures:
             return dict(pictures)
 

@@ -128,18 +128,19 @@ def test_the_game_rewards_skill_and_can_be_lost():
     assert idle.score < played.score
 
 
-def draw_scene(ctx, size):
-    with ctx.scope(ctx.simple_framebuffer((1, 1)), enable_only=0):  # the scene turns the depth test on
-        scene = runpy.run_path(str(DEMOS / "post_effect.py"))["Scene"](ctx, size)
-        scene.draw(0)
-        return ts.image_from_texture(scene.target)[..., :3].copy()
+def draw_scene(size, picture=None):
+    """In a context of its own, since the scene turns the depth test on."""
+    ctx = ts.create_context()
+    scene = runpy.run_path(str(DEMOS / "post_effect.py"))["Scene"](ctx, size)
+    scene.draw(0, None if picture is None else ts.texture_from_image(ctx, picture))
+    pixels = ts.image_from_texture(scene.target)[..., :3].copy()
+    ctx.release()
+    return pixels
 
 
-def test_post_effect_with_the_embedded_model_beats_stretching(in_window, tmp_path, ctx):
+def test_post_effect_with_the_embedded_model_beats_stretching(in_window):
     seen = in_window(DEMOS / "post_effect.py", "--size", 480, 270, "--frames", 2, *AMPLE)
-    own = ts.create_context()
-    stretched, truth = cv2.resize(draw_scene(own, (240, 135)), (480, 270)), draw_scene(own, (480, 270))
-    own.release()
+    stretched, truth = cv2.resize(draw_scene((240, 135)), (480, 270)), draw_scene((480, 270))
     drawn, left, right = seen["first"], np.s_[30:, :238], np.s_[30:, 242:]
     assert truth.std() > 30
     assert cv2.PSNR(drawn[left], stretched[left]) > 40
@@ -150,12 +151,8 @@ def test_post_effect_with_a_style_model_on_the_clip(in_window, clip):
     onnxruntime = pytest.importorskip("onnxruntime")
     path = shared_file("models/style_mosaic.onnx")
     options = ["--model", path, "--size", 256, 144, "--frames", 2, *AMPLE]
-    drawn = in_window(DEMOS / "post_effect.py", clip, *options, webcam=clip)["first"]
-    own = ts.create_context()
-    scene = runpy.run_path(str(DEMOS / "post_effect.py"))["Scene"](own, (128, 72))
-    scene.draw(0, ts.texture_from_image(own, cv2.VideoCapture(str(clip)).read()[1], order="bgr"))
-    small = ts.image_from_texture(scene.target)[..., :3].copy()
-    own.release()
+    seen = in_window(DEMOS / "post_effect.py", clip, *options)
+    drawn, small = seen["first"], draw_scene((128, 72), seen["first_camera"])
     resized = ts.load(path, shapes={"input.1": (1, 3, 72, 128)}).to_onnx().SerializeToString()
     (styled,) = onnxruntime.InferenceSession(resized).run(
         None, {"input.1": np.float32(small.transpose(2, 0, 1)[None])}
