@@ -4,12 +4,15 @@ import gc
 import time
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
 import tensel as ts
 from tensel import vision
 from tensel._gl.sync import Fence
+from tensel._gl.timers import TimestampTimer
+from tensel._runtime import gpu_backend
 from tensel.vision import _task
 from tensel.vision._smoothing import smoothed
 from tests.host import Host, live_objects, snapshot
@@ -117,8 +120,6 @@ def test_a_mask_outlives_its_dropped_task(ctx):
 
 
 def test_a_camera_frame_is_inferred_once(ctx, tmp_path):
-    import cv2
-
     writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (64, 64))
     for x in (0, 16, 32):
         writer.write(toys.scene((64, 64), (x, 16, x + 16, 32))[..., ::-1].copy())
@@ -161,6 +162,15 @@ def test_a_piece_that_would_overrun_waits_for_the_next_call(ctx, monkeypatch):
         task.update(picture, 4)
         spent.append(clock.seconds - before)
     assert 0.0029 < min(spent) <= max(spent) < 0.0041
+
+
+def test_networks_share_a_call_on_a_gpu_that_runs_behind(ctx, monkeypatch):
+    monkeypatch.setattr(gpu_backend, "timer_for", lambda device: TimestampTimer(device.gl))
+    picture = shown(ctx, PATCH, (48, 8, 52, 12))
+    with TASKS["landmarks"](ctx).prepare(picture) as task:
+        assert len(next_result(task, picture, 1000)) == 2
+        worker = task._network._worker
+        assert 0 < _task._left_by(worker) < 1
 
 
 def test_tracking_skips_the_detector_until_it_is_needed(ctx, monkeypatch):

@@ -1,6 +1,8 @@
 """The pixels that an Overlay draws."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -186,9 +188,6 @@ def test_mistakes_are_named(overlay):
 
 
 def test_the_manual_s_blur_app_is_short_and_runs(display, tmp_path):
-    import subprocess
-    import sys
-
     page = (Path(__file__).parents[2] / "docs" / "vision.md").read_text(encoding="utf-8")
     app, steering = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert len(app.splitlines()) <= 25

@@ -16,6 +16,7 @@ from tests.vision.reference import photo
 pytest.importorskip("onnxruntime")
 pytest.importorskip("ai_edge_litert")
 
+INT8_FACES = "yunet_n_320_qdq.onnx"
 PEOPLE = ("astronaut.png", "grace_hopper.jpg", "wide", "tall", 36)
 
 
@@ -54,7 +55,8 @@ def check_detections(ctx, task, file, name):
         item = max(found, key=lambda item: iou(item.box, box))
         assert iou(item.box, box) >= 0.95, name
         assert (item.class_id, item.score) == (wanted["class_id"], pytest.approx(wanted["score"], abs=0.03))
-        np.testing.assert_allclose(item.points, wanted["points"], atol=0.03 * (box[2] - box[0]))
+        if file != INT8_FACES:
+            np.testing.assert_allclose(item.points, wanted["points"], atol=0.01 * (box[2] - box[0]))
     return found
 
 
@@ -70,13 +72,30 @@ def check_points(found, expected):
         "face_detection_full_range_sparse.tflite",
         "ultraface_rfb_320.onnx",
         "yunet_n_320.onnx",
-        "yunet_n_320_qdq.onnx",
+        INT8_FACES,
     ],
 )
 def test_face_detector(ctx, file, backend):
     with vision.FaceDetector(ctx, path(file), backend=backend) as task:
         counts = [len(check_detections(ctx, task, file, name)) for name in (*PEOPLE[:4], "rocket.jpg")]
     assert counts == [1, 1, 2, 1, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "astronaut.png",
+        "tall",
+        pytest.param("wide", marks=pytest.mark.xfail(reason="int8 steps: see docs/limits.md", strict=False)),
+    ],
+)
+def test_key_points_of_an_int8_detector(ctx, name):
+    with vision.FaceDetector(ctx, path(INT8_FACES)) as task:
+        found = sorted(result_of(ctx, task, photo(name)), key=lambda item: item.box)
+    expected = sorted(reference.detections(INT8_FACES, photo(name)), key=lambda hit: hit["box"][0])
+    for item, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(item.points, wanted["points"], atol=0.01 * (item.box[2] - item.box[0]))
 
 
 @models(["fastestdet.onnx"], ["yolox_nano.onnx", "ssd_mobilenet_v1_uint8.tflite"])
@@ -107,10 +126,8 @@ def test_classifier(ctx, file, backend):
     picture = seven if file == "mnist.onnx" else photo("chelsea.png")
     with vision.Classifier(ctx, path(file), backend=backend) as task:
         found, expected = result_of(ctx, task, picture), reference.probabilities(file, picture)
-    assert (
-        found[0].label
-        == {"v": "0", "s": "285", "mo": "Egyptian cat", "mn": "7"}[file[: 1 + (file[0] == "m")]]
-    )
+    names = {"vww": "0", "squeezenet": "285", "mobilenet": "Egyptian cat", "mnist.onnx": "7"}
+    assert found[0].label == names[file.split("_")[0]]
     assert found[0].class_id == expected.argmax()
     assert [item.score for item in found] == pytest.approx(
         [expected[item.class_id] for item in found], abs=0.02

@@ -35,6 +35,7 @@ Need = Worker | Readback | str
 Job = Generator[Need, None, T]
 
 _USUAL_SIZE = (640, 480)
+_AIM = 0.95  # of the budget: the rest is for entering and leaving the calls
 _LEAST_STEP = 0.1  # of the budget: a shorter step would be mostly overhead
 _FORGETTING = 0.3
 
@@ -225,7 +226,7 @@ class Task(Generic[R]):
         if self._job is None and self._shown == self._taken:
             return
         self._settle()
-        deadline, has_worked = time.perf_counter() + seconds, False
+        deadline, has_worked = time.perf_counter() + _AIM * seconds, False
         while self._job is not None or self._shown != self._taken:
             if self._job is None:
                 self._job = self._run()
