@@ -11,7 +11,7 @@ import moderngl
 import numpy as np
 
 import tensel as ts
-from tensel._cli.common import console, format_shape, plain, precision_option, shape_options
+from tensel._cli.common import console, fixed_shapes, format_shape, plain, precision_option, shape_options
 from tensel._cli.doctor import describe_device, describe_software, row
 from tensel._gl.device import Device
 from tensel._runtime import signature
@@ -123,13 +123,8 @@ def _listed(comparison: Comparison, names: list[str]) -> str:
 def _noise(model: ts.Model) -> dict[str, np.ndarray]:
     """Floats from 0 to 1, any bytes, and 0 or 1 for what may be an index."""
     rng, feeds = np.random.default_rng(0), {}
-    for info in model.inputs:
-        sizes = [size for size in info.shape or () if isinstance(size, int)]
-        if info.shape is None or len(sizes) < len(info.shape):
-            raise ts.InputError(
-                f"The check needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. "
-                "Set them with --dim or --shape, or give arrays with --inputs."
-            )
+    shapes = fixed_shapes(model, "Set them with --dim or --shape, or give arrays with --inputs.")
+    for info, sizes in zip(model.inputs, shapes, strict=True):
         is_byte = info.dtype.kind in "iu" and info.dtype.itemsize == 1
         values = (
             rng.random(sizes) if info.dtype.kind == "f" else rng.integers(0, 256 if is_byte else 2, sizes)

@@ -114,18 +114,21 @@ precision_option = click.option(
 )
 
 
+def fixed_shapes(model: ts.Model, remedy: str = "Set them with --dim or --shape.") -> list[list[int]]:
+    shapes = []
+    for info in model.inputs:
+        shapes.append([size for size in info.shape or () if isinstance(size, int)])
+        if info.shape is None or len(shapes[-1]) < len(info.shape):
+            raise ts.InputError(
+                f"This needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. {remedy}"
+            )
+    return shapes
+
+
 def fixed_inputs(ctx: moderngl.Context, model: ts.Model) -> list[ts.Tensor]:
     """Zeros for each input, to time a model with."""
-    tensors = []
-    for info in model.inputs:
-        sizes = [size for size in info.shape or () if isinstance(size, int)]
-        if info.shape is None or len(sizes) < len(info.shape):
-            raise ts.InputError(
-                f"Timing needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. "
-                "Set them with --dim or --shape."
-            )
-        tensors.append(ts.Tensor(ctx, sizes, info.dtype))
-    return tensors
+    pairs = zip(fixed_shapes(model), model.inputs, strict=True)
+    return [ts.Tensor(ctx, shape, info.dtype) for shape, info in pairs]
 
 
 def window_options(command: F) -> F:

@@ -117,6 +117,7 @@ class Emitter:
         self._parents: dict[Value, tuple[Value, int]] = {}
         self._sources: dict[tuple, str] = {}
         self.programs_planned: set[object] = set()  # lets a kernel prefer a variant that is compiled anyway
+        self.arrangements: dict[Value, np.ndarray] = {}  # the latest order of each weight
         self._choices: tuple[str, ...] = ()
 
     def scratch(self, shape: Shape, dtype: np.dtype = dtypes.FLOAT32, packed: bool = False) -> Value:

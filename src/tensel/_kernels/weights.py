@@ -21,6 +21,11 @@ def arranged(
         )
         return Fours(result)
     array = arrange(dtypes.to_storage(value.const))
+    # Each trip of an unrolled loop arranges the same weights again: keep one copy.
+    earlier = k.arrangements.get(value)
+    if earlier is not None and np.array_equal(earlier, array):
+        array = earlier
+    k.arrangements[value] = array = np.ascontiguousarray(array)
     if may_halve and k.target.half:
         lanes = array.reshape(-1, 4).T[None, :, None]
         return Value(lanes.shape, lanes.dtype, lanes, packed=True)
