@@ -58,6 +58,14 @@ def test_time_that_a_later_job_leaves_goes_back_to_an_earlier_one():
     assert [job.total for job in jobs] == [9, 1]
 
 
+def test_a_job_that_always_goes_a_little_over_is_asked_for_less():
+    class Late(Job):
+        def work(self, budget_ms):
+            return super().work(budget_ms + 1)
+
+    assert list(frames_of([Late(100), Late(100)], 10, 100))[-1] == pytest.approx(10, abs=0.01)
+
+
 def test_jobs_that_always_overrun_take_turns():
     jobs = [Job(100, least=12) for _ in range(3)]
     assert set(frames_of(jobs, 10, 30)) == {12}
@@ -188,6 +196,14 @@ def test_the_frame_source(script, ctx, tmp_path):
     with script.open(source=tmp_path / "missing.mp4") as host:
         script.tick()
         assert "game.py:1: InputError: There is no file" in host.error
+
+
+def test_a_missing_webcam_is_an_error_once_and_then_black(script, monkeypatch):
+    closed = cv2.VideoCapture()
+    monkeypatch.setattr(cv2, "VideoCapture", lambda index: closed)
+    host = script.open("def draw(app): app.state['log'].append(set(app.frame.read()))")
+    assert script.tick(3) == [{0}] * 2
+    assert "game.py:1: DeviceError" in host.error
 
 
 @pytest.mark.parametrize(

@@ -24,13 +24,16 @@ class Frames:
             )
         self._ctx, self._source = ctx, source
         self._camera = source if isinstance(source, Camera) else None
+        self._was_tried = False
         self.is_new = isinstance(source, Picture)
 
     @property
     def camera(self) -> Camera | None:
         source = self._source
         if self._camera is None and not isinstance(source, Camera | Picture):
-            self._camera = Camera(self._ctx, source, loop=True, mirror=is_webcam(source))
+            # A missing webcam is an error once. Waiting for it again in every frame would stall the loop.
+            required, self._was_tried = not self._was_tried, True
+            self._camera = Camera(self._ctx, source, loop=True, mirror=is_webcam(source), required=required)
             self.advance()
         return self._camera
 

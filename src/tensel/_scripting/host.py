@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import sys
+import time
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
@@ -28,6 +29,8 @@ from tensel._scripting.watcher import Watcher
 from tensel._window import Input
 
 _log = logging.getLogger("tensel")
+# Watching the file is paid for out of the budget, but a slow disk must not starve the attached work.
+_MOST_OWN_SHARE = 0.2
 
 
 class ScriptHost:
@@ -71,7 +74,7 @@ class ScriptHost:
     def budget_ms(self, value: float) -> None:
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:
             raise InputError(f"budget_ms must be a positive number of milliseconds, got {value!r}.")
-        self._budget_ms = float(value)
+        self._budget_ms: float = float(value)
 
     @property
     def state(self) -> dict[Any, Any]:
@@ -102,11 +105,12 @@ class ScriptHost:
         stage.target = self._device.ctx.fbo
         stage.time += dt
         stage.frames.advance()
-        self._is_ticking = True
+        self._is_ticking, started = True, time.perf_counter()
         try:
             with self._leftovers.recorded(), self._models.remembered():
                 self._reload_if_saved()
-                while not self._run_frame(dt) and self._go_back():
+                own_ms = min(1000 * (time.perf_counter() - started), _MOST_OWN_SHARE * self._budget_ms)
+                while not self._run_frame(dt, self._budget_ms - own_ms) and self._go_back():
                     pass
         finally:
             self._is_ticking = False
@@ -221,13 +225,13 @@ class ScriptHost:
         _log.warning("Going on with the last good version of %s.", self._path.name)
         return True
 
-    def _run_frame(self, dt: float) -> bool:
+    def _run_frame(self, dt: float, budget_ms: float) -> bool:
         version = self._running
         if version is None:
             return True
         try:
             version.call("update", dt)
-            attachments.run(self._device, version.app._attached, self._budget_ms)
+            attachments.run(self._device, version.app._attached, budget_ms)
             self._bind_target()
             version.call("draw")
         except Exception as error:

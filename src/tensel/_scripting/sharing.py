@@ -7,6 +7,7 @@ from collections.abc import Sequence
 # A job always does some work, so an offer of less than this much of an equal share would be overrun.
 _LEAST_SHARE = 0.25
 _OVERRUN = 1.25  # past this many times its offer, a job has shown how little it can do
+_FORGETTING = 0.1
 _GRACE = 0.1  # how much of the budget a job's smallest step may go over by
 
 
@@ -15,6 +16,7 @@ class Job:
         self.spent_ms = 0.0  # in the latest frame
         self.frames_waited = 0
         self.smallest_step_ms = 0.0
+        self.excess_ms = 0.0  # by how much it usually goes over what it is asked for
 
     @property
     def has_work(self) -> bool:
@@ -54,7 +56,10 @@ def share(jobs: Sequence[Job], budget_ms: float) -> None:
 
 
 def _run(job: Job, offer: float) -> float:
-    spent = job.work(offer)
+    asked = max(offer - job.excess_ms, offer / 2)
+    spent = job.work(asked)
+    if spent > asked / 2:
+        job.excess_ms += _FORGETTING * (min(max(spent - asked, 0), offer / 2) - job.excess_ms)
     job.spent_ms += spent
     job.frames_waited = 0
     job.smallest_step_ms = spent if spent > _OVERRUN * offer else min(job.smallest_step_ms, spent)
