@@ -142,6 +142,8 @@ if __name__ == "__main__":
     parser.add_argument("--frames", type=int, help="stop after this many, of 1/60 s each; 30 if headless")
     parser.add_argument("-o", "--output", help="save the last frame")
     options = parser.parse_args()
+    if options.frames is not None and options.frames < 1:
+        parser.error("--frames must be at least 1")
     options.frames = options.frames or (30 if options.headless else None)
     try:
         main(options)
