@@ -143,7 +143,7 @@ def test_a_video_is_run_frame_by_frame(cli):
     [
         ("missing.onnx photo.png", 1, "missing.onnx"),
         ("model.onnx missing.png", 2, "does not exist"),
-        ("photo.png model.onnx", 1, "no picture or video"),
+        ("photo.png model.onnx", 1, "order of the arguments"),
         ("model.onnx empty.png", 1, "no picture or video"),
         ("model.onnx notes.txt", 1, "no picture or video"),
         ("model.onnx photo.png -o ./photo.png", 1, "would destroy an input"),

@@ -306,3 +306,20 @@ def test_bad_sources_and_options_are_named(ctx, tmp_path):
     ]:
         with pytest.raises(ts.InputError, match=message):
             ts.Camera(ctx, source, **options)
+
+
+def test_a_missing_webcam_is_not_buried_in_opencvs_log(ctx, capfd):
+    level = cv2.utils.logging.getLogLevel()
+    with pytest.raises(ts.DeviceError, match="Camera 93 cannot be opened"):
+        ts.Camera(ctx, 93)
+    assert capfd.readouterr().err == ""
+    until(lambda: cv2.utils.logging.getLogLevel() == level)
+
+
+def test_a_camera_in_place_of_its_texture_is_told_so(ctx, tmp_path):
+    Image.fromarray(numbered(1)).save(tmp_path / "still.png")
+    with (
+        ts.Camera(ctx, tmp_path / "still.png") as camera,
+        pytest.raises(ts.InputError, match="its `texture`"),
+    ):
+        ts.to_tensor(camera, ts.Tensor(ctx, (1, 3, 4, 4)))

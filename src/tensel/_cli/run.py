@@ -95,10 +95,10 @@ def run_command(
     MODEL is a path or hf://owner/repo/file. Every output is summarised, and one that is laid out like a
     picture is saved: to -o, or else as INPUT's name with "-out", in the current folder.
     """
+    model = ts.load(source, dims=dims, shapes=shapes)
     media = Media(path)
     if output is not None:
         _check_output(output, media, [path, Path(source)])
-    model = ts.load(source, dims=dims, shapes=shapes)
     port = ImagePort.of(model, layout)
     if size is not None and port.size_for(size) != size:
         model = ts.load(source, dims=dims, shapes={port.name: port.shape(size)})

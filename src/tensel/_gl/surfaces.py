@@ -53,11 +53,12 @@ class Surface(NamedTuple):
 
 def check_holder(holder: Any) -> None:
     if not isinstance(holder, (moderngl.Texture, moderngl.Framebuffer)):
-        hint = (
-            "A context without a window has no ctx.screen."
-            if holder is None
-            else "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
-        )
+        if holder is None:
+            hint = "A context without a window has no ctx.screen."
+        elif isinstance(getattr(holder, "texture", None), moderngl.Texture):
+            hint = "Pass its `texture`."
+        else:
+            hint = "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
         raise InputError(f"Expected a moderngl Texture or Framebuffer, got {type(holder).__name__}. {hint}")
 
 

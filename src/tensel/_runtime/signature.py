@@ -67,9 +67,23 @@ def check_shapes(ports: Sequence[Port], shapes: Sequence[Shape]) -> None:
                     )
             elif wanted is not None and size != wanted:
                 raise InputError(
-                    f"Input {port.name!r} has shape {port.shape} and got {shape}. Pass that shape, or load a "
-                    f"fully convolutional model at another size with shapes={{{port.name!r}: {shape}}}."
+                    f"Input {port.name!r} has shape {port.shape} and got {shape}. {_remedy(port, shape)}"
                 )
+
+
+def _remedy(port: Port, shape: Shape) -> str:
+    if port.shape is not None and len(shape) == 4:
+        for layout, place, axes in ("nchw", "first", (0, 3, 1, 2)), ("nhwc", "last", (0, 2, 3, 1)):
+            pairs = zip(port.shape, axes, strict=True)
+            if all(wanted == shape[axis] for wanted, axis in pairs if isinstance(wanted, int)):
+                return (
+                    f"It takes its channels {place}: transpose an array by {axes}, or fill a tensor of that "
+                    f"shape with TextureTransform(layout={layout!r})."
+                )
+    return (
+        "Pass that shape, or load a fully convolutional model at another size with "
+        f"shapes={{{port.name!r}: {shape}}}."
+    )
 
 
 def misfit(ports: Sequence[Port], shapes: Sequence[Shape], cause: object) -> InputError | None:

@@ -8,8 +8,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -278,7 +278,8 @@ def _webcam(
     device: int | str, node: Path, size: tuple[int, int] | None, fps: float | None, timeout: float
 ) -> LiveFeed:
     def connect() -> cv2.VideoCapture:
-        capture = cv2.VideoCapture(device)
+        with _quiet_opencv():
+            capture = cv2.VideoCapture(device)
         if size:
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
             capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
@@ -296,6 +297,22 @@ def _webcam(
         return "It may be busy: close other programs that use it."
 
     return LiveFeed(connect, f"Camera {device}", advice, timeout)
+
+
+@contextmanager
+def _quiet_opencv() -> Iterator[None]:
+    """Each attempt at a missing webcam would log ten lines, and bury our own message."""
+    log = cv2.utils.logging
+    level = log.getLogLevel()
+    # Silence may be another camera's doing, which is then that camera's to end.
+    if level == log.LOG_LEVEL_SILENT:
+        yield
+        return
+    log.setLogLevel(log.LOG_LEVEL_SILENT)
+    try:
+        yield
+    finally:
+        log.setLogLevel(level)
 
 
 def _is_picture(path: Path) -> bool:
