@@ -1,5 +1,6 @@
 """The interface that both back ends share."""
 
+import gc
 import threading
 import time
 
@@ -321,7 +322,8 @@ def test_wrong_options(ctx, options, message):
 
 
 def test_release_returns_all_of_ours_and_none_of_the_users(ctx, make):
-    make(models.affine()).release()  # empties the staging pool that earlier tests filled
+    gc.collect()  # workers that earlier tests dropped
+    make(models.affine()).release()  # as the last worker, it empties the staging pool
     x = tensor(ctx, noise(1, 8, 24, 24))
     before = live_objects(ctx)
     worker = make(models.network())
@@ -337,6 +339,16 @@ def test_release_returns_all_of_ours_and_none_of_the_users(ctx, make):
     for call in (lambda: worker.step(1), lambda: worker.begin(x), worker.peek_output, result.numpy):
         with pytest.raises(ts.InputError, match="released"):
             call()
+
+
+def test_releasing_a_worker_leaves_the_others_their_staging_buffers(ctx, trace, make):
+    worker = make(models.affine())
+    worker.schedule(ts.Tensor(ctx, (2, 4)))
+    worker.peek_output().read_async().result()
+    make(models.affine()).release()
+    trace.calls.clear()
+    assert (worker.peek_output().read_async().result() == 1).all()
+    assert not trace.created() and not trace.allocations()
 
 
 def test_a_hostile_host_and_two_workers_leave_each_other_alone(ctx, make):

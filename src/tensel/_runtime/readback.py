@@ -41,6 +41,7 @@ class StagingPool:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._idle: list[Storage] = []
+        self._workers = 0
 
     def take(self, size: int) -> Storage:
         if not self._idle:
@@ -58,8 +59,13 @@ class StagingPool:
         if len(self._idle) > _IDLE_STAGING_BUFFERS:
             self._idle.pop(0).release()
 
-    def clear(self) -> None:
-        while self._idle:
+    def add_worker(self) -> None:
+        self._workers += 1
+
+    def remove_worker(self) -> None:
+        """The context's last worker takes the idle buffers with it."""
+        self._workers -= 1
+        while self._idle and not self._workers:
             self._idle.pop().release()
 
 

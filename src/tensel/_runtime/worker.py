@@ -83,6 +83,7 @@ class Worker:
         self._inference: Inference | None = None
         self._iterator: weakref.ref | None = None
         self._idle_progress = 0.0
+        device.service(StagingPool).add_worker()
         self._free = partial(_free, device, self._backend, self._results)
         self._finalizer = weakref.finalize(self, device.garbage.append, self._free)
 
@@ -341,4 +342,4 @@ def _free(device: Device, backend: Backend, results: Results) -> None:
     backend.release()
     results.release()
     device.enter()  # dropped readbacks give their staging buffers back
-    device.service(StagingPool).clear()
+    device.service(StagingPool).remove_worker()
