@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 
 import tensel as ts
+from tests.oracle import make_model
 from tests.runtime import models
 
 
@@ -44,3 +45,20 @@ def test_a_large_output_is_uploaded_over_steps_with_no_new_object(ctx, trace):
             uploads.append(sum(name == "BufferSubData" for name, _ in trace.calls))
         assert max(uploads) == 1 and sum(uploads) > 4
         np.testing.assert_allclose(worker.peek_output().numpy(), 2 * x + 1, atol=1e-6)
+
+
+def test_a_wrapped_int8_model_keeps_its_float_weights(ctx):
+    nodes = [
+        models.node("DequantizeLinear", ["x", "scale", "zero"], ["real"]),
+        models.node("Transpose", ["real"], ["planes"], perm=[0, 3, 1, 2]),
+        models.node("Conv", ["planes", "w"], ["sums"]),
+        models.node("QuantizeLinear", ["sums", "scale", "zero"], ["y"]),
+    ]
+    x = np.random.default_rng(0).integers(-100, 100, (1, 3, 3, 2), np.int8)
+    w = np.float32([[1, 0], [0, 1 / 300], [300, 300]])
+    constants = {"scale": np.float32(1), "zero": np.int8(0), "w": w[:, :, None, None]}
+    source, graph = ts.load(make_model(nodes, {"x": x}, ["y"], constants)), ts.FunctionalGraph()
+    model = graph.compile(*ts.functional.forward(source, *graph.add_inputs(source)))
+    with ts.Worker(model, ctx, backend="cpu") as worker:
+        expected = np.rint(x @ w.T).clip(-128, 127).transpose(0, 3, 1, 2)
+        np.testing.assert_array_equal(worker.run(x)[0], expected)

@@ -42,6 +42,8 @@ class Session:
         # The host's loop keeps a core, and idle threads do not spin on it.
         options.intra_op_num_threads = max((os.cpu_count() or 1) // 2, 1)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Its rewrites of quantised graphs round float weights again, and fail on int8 from opset 21.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         return options
 
     def _open(self, proto: onnx.ModelProto, options: Any) -> Any:
