@@ -25,6 +25,17 @@ def test_a_context_that_is_not_the_current_one_is_noticed(ctx):
         other.release()
 
 
+def test_a_context_whose_first_use_comes_while_another_is_current(ctx):
+    other = ts.create_context()
+    try:
+        with ctx, pytest.raises(ts.InputError, match="not current"):
+            ts.Tensor(other, (1,))
+        with other:
+            assert ts.Tensor.from_numpy(other, [7]).numpy() == [7]
+    finally:
+        other.release()
+
+
 def test_the_drivers_timestamps_arrive_despite_a_query_buffer_and_are_freed(ctx):
     gl = Device.of(ctx).gl
     if not gl.has_query_buffers:

@@ -24,12 +24,17 @@ def create_context() -> moderngl.Context:
 
     An app that has a window passes its own context to tensel and does not call this.
     """
+    from tensel._gl.device import Device
+
     # EGL needs no display; the platform's default is the way in where EGL is absent.
     backends: list[dict] = [{"backend": "egl"}, {}] if sys.platform.startswith("linux") else [{}]
     causes = []
     for backend in backends:
         try:
-            return moderngl.create_context(require=430, standalone=True, **backend)
+            ctx = moderngl.create_context(require=430, standalone=True, **backend)
         except Exception as error:  # glcontext raises the bare class
             causes.append(str(error).strip())
+        else:
+            Device.of(ctx)  # marks it now: by its first use, another context may be current
+            return ctx
     raise DeviceError(f"No OpenGL 4.3 context could be made ({'; '.join(causes)}). {remedy()}")
