@@ -128,7 +128,9 @@ def test_names_stay_text_in_the_page(inspect, tmp_path):
 
 def test_profile(inspect, tmp_path, ctx, monkeypatch):
     monkeypatch.setattr(ts, "create_context", lambda: ctx)
-    assert "--dim" in inspect(classifier(), "--profile", succeeds=False)
+    any_height = classifier()
+    any_height.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    assert "--dim" in inspect(any_height, "--profile", succeeds=False)
     report = json.loads(inspect(classifier(), "--profile", "--json", "--dim", "batch=1"))
     assert all(layer["dispatches"] for layer in report["layers"] if layer["type"] == "Gemm")
     assert report["profile"]["milliseconds"] == sum(layer["milliseconds"] for layer in report["layers"]) > 0

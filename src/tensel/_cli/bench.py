@@ -26,7 +26,7 @@ def bench_command(model: str, dims: dict | None, shapes: dict | None, precision:
     loaded = ts.load(model, dims=dims, shapes=shapes)
     inputs = fixed_inputs(ctx, loaded)
     with ts.Worker(loaded, ctx, precision=precision) as worker:  # type: ignore[arg-type]
-        worker.prepare()
+        worker.prepare(*inputs)
         start_seconds = time.perf_counter() - start
         times = report.seconds_of(ctx, lambda: worker.schedule(*inputs), runs)
         layers = [layer for layer in worker.profile(*inputs) if layer.dispatches]

@@ -115,9 +115,13 @@ precision_option = click.option(
 
 
 def fixed_shapes(model: ts.Model, remedy: str = "Set them with --dim or --shape.") -> list[list[int]]:
+    """The shape of each input. A dynamic batch is 1."""
     shapes = []
     for info in model.inputs:
-        shapes.append([size for size in info.shape or () if isinstance(size, int)])
+        sizes = list(info.shape or ())
+        if len(sizes) > 1 and not isinstance(sizes[0], int):
+            sizes[0] = 1
+        shapes.append([size for size in sizes if isinstance(size, int)])
         if info.shape is None or len(shapes[-1]) < len(info.shape):
             raise ts.InputError(
                 f"This needs fixed sizes, and the input {info.name!r} is {format_shape(info.shape)}. {remedy}"

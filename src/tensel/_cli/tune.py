@@ -22,10 +22,10 @@ def tune_command(model: str, dims: dict | None, shapes: dict | None, precision: 
     with ts.Worker(loaded, ctx, precision=precision) as worker:  # type: ignore[arg-type]
 
         def milliseconds() -> float:
-            worker.prepare()
+            worker.prepare(*inputs)
             return 1000 * statistics.median(seconds_of(ctx, lambda: worker.schedule(*inputs), 15))
 
         before = milliseconds()
-        worker.tune()
+        worker.tune(*inputs)
         click.echo(f"{before:.2f} ms before, {milliseconds():.2f} ms after.")
     click.echo(f"Tuning is kept in {plain(cache_folder())}. Delete that folder to undo it.")
