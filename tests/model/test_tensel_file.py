@@ -155,6 +155,7 @@ def test_a_save_that_fails_leaves_nothing_behind(path, data, monkeypatch):
 def test_wrong_arguments_to_save(tmp_path):
     model = ts.load(classifier())
     for arguments, message in [
+        (("a\0b",), "null character"),
         ((tmp_path / "m.tensel", "int4"), "'float16' or 'uint8'"),
         ((tmp_path / "nowhere" / "m.tensel",), "Cannot write"),
         ((tmp_path,), "is a folder"),

@@ -39,8 +39,10 @@ def test_the_buffer_is_row_major_words(ctx):
     ("message", "mistake"),
     [
         ("negative", lambda ctx: ts.Tensor(ctx, (-1, 3))),
+        ("at most 16", lambda ctx: ts.Tensor(ctx, (1,) * 70)),
         ("whole numbers", lambda ctx: ts.Tensor(ctx, (1.5,))),
         ("cannot hold", lambda ctx: ts.Tensor(ctx, (1,), "complex64")),
+        ("cannot hold", lambda ctx: ts.Tensor(ctx, (1,), "float32,,")),
         ("does not fit", lambda ctx: ts.Tensor.from_numpy(ctx, np.int64([2**31]))),
         ("Reshape", lambda ctx: ts.Tensor(ctx, (2,)).write([1, 2, 3])),
         ("`out` must be", lambda ctx: ts.Tensor(ctx, (2,)).numpy(np.empty(3, np.float32))),

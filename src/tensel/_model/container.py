@@ -56,6 +56,8 @@ def unwrap(source: Source) -> bytes:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """At every moment the path holds the whole old file or the whole new one."""
+    if "\0" in os.fsdecode(path):
+        raise InputError(f"Cannot write {os.fspath(path)!r}: it holds a null character. Check the path.")
     target = Path(os.path.realpath(os.path.expanduser(path)))
     temporary = target.parent / f".tensel-{secrets.token_hex(8)}.tmp"
     try:

@@ -17,6 +17,7 @@ from tensel._gl import api
 from tensel._gl.device import Device
 from tensel._gl.storage import Storage
 from tensel._ir import dtypes
+from tensel._limits import MAX_RANK
 from tensel._runtime.readback import Readback, download
 
 MAX_ELEMENTS = (1 << 29) - 1  # moderngl and shaders address a buffer with 31 bits
@@ -132,6 +133,8 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
         ) from None
     if any(size < 0 for size in sizes):
         raise InputError(f"Shape {sizes} has a negative size. Give every size as a number from 0 up.")
+    if len(sizes) > MAX_RANK:
+        raise InputError(f"A tensor has at most {MAX_RANK} dimensions; got {len(sizes)}. Merge some of them.")
     if math.prod(sizes) > MAX_ELEMENTS:
         raise DeviceError(
             f"Shape {sizes} has {math.prod(sizes):,} elements, and a tensor holds at most {MAX_ELEMENTS:,}. "
@@ -143,7 +146,7 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
 def _checked_dtype(dtype: Any) -> np.dtype:
     try:
         checked = np.dtype(dtype).newbyteorder("=")
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         checked = None
     if checked is None or checked not in dtypes.SUPPORTED:
         raise InputError(f"A tensor cannot hold {dtype!r}. Use bool, an integer type, or float16, 32 or 64.")
