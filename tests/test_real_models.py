@@ -17,3 +17,16 @@ def test_float_models_match_onnxruntime(ctx, entry):
                 assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
                 error = np.abs(result.astype(np.float64) - expected).max()
                 assert error <= tolerance * np.abs(expected).max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("entry", model_entries())
+def test_a_saved_model_gives_the_same_bits(ctx, entry, tmp_path):
+    shapes = dict.fromkeys(entry["test_shapes"], (1, 3, 96, 56)) if "style" in entry["file"] else None
+    model = ts.load(shared_file(f"models/{entry['file']}"), shapes=shapes)
+    model.save(tmp_path / "m.tensel")
+    x = model_input({**entry, "test_shapes": shapes or entry["test_shapes"]}, "astronaut.png")
+    with ts.Worker(model, ctx) as first, ts.Worker(ts.load(tmp_path / "m.tensel"), ctx) as second:
+        for result, expected in zip(second.run(x), first.run(x), strict=True):
+            assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+            assert result.tobytes() == expected.tobytes()
