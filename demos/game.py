@@ -15,10 +15,14 @@ from dataclasses import dataclass
 
 import moderngl
 import numpy as np
-import pygame
 
 import tensel as ts
 from tensel import vision
+
+try:
+    import pygame
+except ModuleNotFoundError:
+    sys.exit("This demo needs pygame: pip install pygame-ce")
 
 WIDTH, HEIGHT = 800, 600
 REACH = 3.0  # a third of the camera's view spans the whole window
@@ -161,6 +165,8 @@ def open_window(headless):
         ctx = ts.create_context()
         ctx.simple_framebuffer((WIDTH, HEIGHT)).use()
         return ctx
+    if pygame.display.get_driver() == "offscreen":  # what SDL falls back to, and nobody could see or quit
+        sys.exit("There is no display. Try --headless.")
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MAJOR_VERSION, 4)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MINOR_VERSION, 3)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_PROFILE_MASK, pygame.GL_CONTEXT_PROFILE_CORE)
@@ -230,3 +236,5 @@ if __name__ == "__main__":
         main(options)
     except (ts.TenselError, pygame.error, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -112,3 +112,5 @@ if __name__ == "__main__":
         main(options)
     except (ts.TenselError, cv2.error) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

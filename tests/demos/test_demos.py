@@ -60,6 +60,32 @@ def test_webcam_says_which_model_to_get(tmp_path):
     assert "selfie_segmentation.tflite" in message
 
 
+@pytest.mark.parametrize("demo", ["game.py", "post_effect.py", "webcam.py"])
+def test_ctrl_c_ends_a_demo_quietly(monkeypatch, demo):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ts, "create_context", interrupt)
+    monkeypatch.setattr(sys, "argv", [demo, "--headless"])
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    with pytest.raises(SystemExit, match="130"):
+        runpy.run_path(str(DEMOS / demo), run_name="__main__")
+
+
+def test_the_game_says_how_to_get_pygame(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    with pytest.raises(SystemExit, match="pip install pygame-ce"):
+        runpy.run_path(str(DEMOS / "game.py"))
+
+
+def test_the_game_does_not_run_unseen():
+    command = [sys.executable, DEMOS / "game.py", "--frames", "1"]
+    environment = {**os.environ, "SDL_VIDEODRIVER": "offscreen"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Try --headless" in done.stderr
+
+
 def cockpit(picture):
     return looks.centre(looks.near(picture, (0, 128, 255), 3))
 
