@@ -1,9 +1,7 @@
 """The pixels that an Overlay draws."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +10,7 @@ import pytest
 import tensel as ts
 from tensel import vision
 from tensel.vision._results import Clock, Stamp
+from tests.demos import looks
 from tests.host import Host, live_objects, snapshot
 from tests.vision import toys
 
@@ -188,19 +187,17 @@ def test_mistakes_are_named(overlay):
 
 
 def test_the_manual_s_blur_app_is_short_and_runs(display, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "vision.md").read_text(encoding="utf-8")
-    app, steering = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    app, faces = looks.snippet("tutorial-webcam.md"), looks.snippet("vision.md")
     assert len(app.splitlines()) <= 25
-    assert len(steering.splitlines()) <= 6
     (tmp_path / "models").mkdir()
     toys.selfie().save(tmp_path / "models" / "toy.tensel")
     toys.blaze().save(tmp_path / "models" / "face.tensel")
     picture = toys.scene((640, 480), (0, 0, 200, 480))
     picture[:, 400::2] = 190
     cv2.imwrite(str(tmp_path / "room.png"), picture[..., ::-1])
-    stop = "if people.result: np.save('screen', ts.image_from_texture(ctx.screen)); break"
+    stop = "if person.result: np.save('screen', ts.image_from_texture(ctx.screen)); break"
     script = "import numpy as np\n" + app.replace("glfw.swap_buffers(window)", stop)
-    script += "WIDTH, player = 1, type('Player', (), {})\n" + steering.replace("budget_ms=4", "budget_ms=1e4")
+    script += faces.replace("while running", "while faces.result is None")
     script = (
         script.replace("Camera(ctx, 0", "Camera(ctx, 'room.png'") + "assert faces(camera)[0].center[0] > 440"
     )
