@@ -3,6 +3,7 @@
 The checks read the driver's own state at each compile, dispatch and draw, so they trust no plan.
 """
 
+import ctypes
 import functools
 import math
 import re
@@ -72,7 +73,13 @@ class Guard:
         at_most(len(samplers), SAMPLERS, "samplers")
         at_most(components, UNIFORM_COMPONENTS, "uniform components")
         at_most(shared_bytes(source), SHARED_BYTES, "bytes of shared memory")
-        self._slots[program.glo] = blocks, [s.value for s in samplers if s.gl_type in _BUFFER_SAMPLERS]
+        units = [self._unit(program, s) for s in samplers if s.gl_type in _BUFFER_SAMPLERS]
+        self._slots[program.glo] = blocks, units
+
+    def _unit(self, program, sampler):
+        """moderngl's `value` of a buffer sampler is uninitialised memory."""
+        kind = api._KEEPS_GIL(None, ctypes.c_uint, ctypes.c_int, ctypes.c_void_p)
+        return self._gl.ask(kind(self._gl._load("glGetUniformiv")), program.glo, sampler.location)[0]
 
     def running(self, program=None, groups=()):
         gl = self._gl

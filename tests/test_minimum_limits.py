@@ -55,9 +55,11 @@ def test_a_dispatch_past_a_limit_is_caught(small):
         with pytest.raises(PastMinimum, match=what):
             program.run(groups)
     device = Device.of(small)
+    device.gl.ActiveTexture(api.TEXTURE0 + 3)
     device.gl.BindTexture(api.TEXTURE_BUFFER, Storage(device, 4 * 65537).view(api.R32UI))
+    device.gl.ActiveTexture(api.TEXTURE0)
     with pytest.raises(PastMinimum, match="65,537 texels"):
-        shader(small, "uniform usamplerBuffer s;", "float(texelFetch(s, 0).x)").run(1)
+        shader(small, "layout(binding = 3) uniform usamplerBuffer s;", "float(texelFetch(s, 0).x)").run(1)
 
 
 def test_the_largest_tensor_runs_and_one_more_element_is_refused(small):
