@@ -67,3 +67,10 @@ def test_the_largest_tensor_runs_and_one_more_element_is_refused(small):
     check_operator(small, "Add", x, Const(1, np.int32))
     with pytest.raises(ts.DeviceError, match=r"can address 16\.0 MiB"):
         run_gpu(small, *one_operator("Neg", np.zeros(x.size + 1, np.int32)))
+
+
+def test_a_small_item_of_a_large_buffer_is_drawn_within_the_limits(small):
+    batch, target = np.zeros((5000, 1, 4, 4), np.float32), small.texture((4, 4), 1)
+    batch[1] = 1
+    ts.to_texture(ts.Tensor.from_numpy(small, batch), target, batch=1)
+    assert target.read() == b"\xff" * 16

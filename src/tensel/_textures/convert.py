@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from dataclasses import replace
 from typing import Any
 
 import moderngl
@@ -62,7 +63,10 @@ def to_texture(
     gl, surfaces = device.gl, device.service(Surfaces)
     with StateScope(device) as scope:
         surface = surfaces.inspect(scope, target)
-        words, span, channels, path, viewport = plan_draw(transform, surface, slot, device.limits)
+        limits = device.limits
+        if storage.size > 4 * limits.texture_buffer_texels and tensor._nbytes <= limits.block_bytes:
+            limits = replace(limits, texture_buffer_texels=0)  # a view spans all of a buffer, read or not
+        words, span, channels, path, viewport = plan_draw(transform, surface, slot, limits)
         if span is None:
             scope.fetch_from(0, api.TEXTURE_BUFFER, storage.view(api.R32UI))
         else:
