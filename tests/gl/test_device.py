@@ -56,3 +56,15 @@ def test_the_drivers_timestamps_arrive_despite_a_query_buffer_and_are_freed(ctx)
     hosts.release()
     timer.release()
     assert live_objects(ctx) == before
+
+
+def test_buffers_that_shaders_fetch_from_are_never_a_power_of_two(ctx):
+    """Each mix of such sizes would be one more compile on llvmpipe, some of them after `prepare`."""
+    from tests.runtime import models
+
+    with ts.Worker(ts.load(models.convolutions(4, 16, [1, 1])), ctx) as worker:
+        worker.prepare()
+        backend = worker._backend
+        storages = [*backend.arena.buffers, *(weight.storage for weight in backend.plans.weights())]
+        assert len(storages) > 2
+        assert all(storage.size.bit_count() > 1 for storage in storages)

@@ -26,6 +26,17 @@ def _rebind(gl: api.GL, *bindings: tuple[int, int]) -> None:
         raise
 
 
+def uneven(device: Device, size: int) -> int:
+    """At least `size` and one vec4, and no power of two if the device has room for more.
+
+    llvmpipe compiles a shader anew for each mix of buffer textures whose sizes are, or are not, powers of two.
+    """
+    size = max(size, 16)
+    if size & (size - 1) == 0 and size < device.limits.block_bytes:
+        return max(size, 32) + 16
+    return size
+
+
 class Storage:
     """A buffer, and the buffer textures that read it. Offsets and sizes are bytes."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tensel._gl import api
 from tensel._gl.device import Device
-from tensel._gl.storage import Storage
+from tensel._gl.storage import Storage, uneven
 from tensel._gl.sync import Fence
 
 _RGBA32UI = 0x8D70
@@ -42,7 +42,7 @@ class Arena:
     @cached_property
     def constants(self) -> Storage:
         """The small constants of the part after a cut that is running."""
-        return self._new()
+        return self._new(uneven(self._device, 0))
 
     @property
     def memory_bytes(self) -> int:
@@ -50,7 +50,7 @@ class Arena:
 
     def reserve(self, sizes: Sequence[int]) -> None:
         """A buffer that has to grow loses its contents."""
-        for index, size in enumerate(sizes):
+        for index, size in enumerate(uneven(self._device, size) for size in sizes):
             if index == len(self.buffers):
                 self.buffers.append(self._new(size))
             self.buffers[index].reserve(size)

@@ -13,7 +13,7 @@ from tensel._gl import api
 from tensel._gl.device import Device
 from tensel._gl.host_state import ComputeState
 from tensel._gl.programs import Programs
-from tensel._gl.storage import Storage
+from tensel._gl.storage import Storage, uneven
 from tensel._ir.value import Value
 from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
 from tensel._runtime.arena import TEXEL_FORMATS, Arena, with_headroom
@@ -120,7 +120,7 @@ class LoadedPlan:
     def start(self, run: int) -> Cursor:
         """Readies the loaded plan for inference number `run`."""
         if self._passing:
-            self._arena.constants.reserve(with_headroom(len(self._passing)))
+            self._arena.constants.reserve(uneven(self.device, with_headroom(len(self._passing))))
             self._arena.constants.write(np.frombuffer(self._passing, np.uint8))
         for command in self._random:
             command.set_run(run)
