@@ -3,8 +3,6 @@
 python benchmarks/convolution.py
 """
 
-import statistics
-
 import moderngl
 import numpy as np
 
@@ -47,17 +45,17 @@ def ours(ctx: moderngl.Context, x: np.ndarray, w: np.ndarray) -> tuple[float, fl
     model = graph.compile(F.conv2d(graph.add_input("float32", x.shape), F.constant(w), padding=1))
     with ts.Worker(model, ctx) as worker, ts.Tensor.from_numpy(ctx, x) as tensor:
         check(worker.run(x)[0], x, w)
-        whole = statistics.median(seconds_of(ctx, lambda: worker.schedule(tensor), 30))
+        whole = min(seconds_of(ctx, lambda: worker.schedule(tensor), 10))
         loaded = worker._backend.plans.first_part([x.shape])
         pairs = zip(loaded.commands, loaded.plan.dispatches, strict=True)
-        commands = [command for command, dispatch in pairs if dispatch.kernel != "copy"]
+        commands = [command for command, dispatch in pairs if dispatch.kernel != "repack"]
 
         def convolve() -> None:
             for command in commands:
                 command.queue(0, command.groups, True)
 
         with loaded.host_state:
-            return whole, statistics.median(seconds_of(ctx, convolve, 30))
+            return whole, min(seconds_of(ctx, convolve, 10))
 
 
 def naive(ctx: moderngl.Context, x: np.ndarray, w: np.ndarray) -> float:
@@ -68,20 +66,23 @@ def naive(ctx: moderngl.Context, x: np.ndarray, w: np.ndarray) -> float:
         tensor.buffer.bind_to_storage_buffer(slot)
     times = seconds_of(ctx, lambda: shader.run(x.size // 64), 4)
     check(tensors[2].numpy(), x, w)
-    return statistics.median(times[1:])
+    return min(times)
 
 
 def main() -> None:
     ctx, rng = ts.create_context(), np.random.default_rng(0)
     w = rng.standard_normal((CHANNELS, CHANNELS, 3, 3), np.float32)
-    limit = flops_per_second(ctx)
-    print(f"{ctx.info['GL_VERSION']}: multiply-adds alone reach {limit / 1e9:.0f} GFLOP/s")
+    print(ctx.info["GL_VERSION"])
     for side in (56, 224):
         x = rng.standard_normal((1, CHANNELS, side, side), np.float32)
-        whole, layer = ours(ctx, x, w)
+        # In turns, and the best of each, since a shared machine's speed changes from second to second.
+        rounds = [(flops_per_second(ctx), *ours(ctx, x, w)) for _ in range(5)]
+        limit, whole, layer = (
+            best(column) for best, column in zip((max, min, min), zip(*rounds, strict=True), strict=True)
+        )
         rate = 2 * x.size * CHANNELS * 9 / layer
         line = f"{side}x{side}: model {1000 * whole:.1f} ms, layer {1000 * layer:.1f} ms"
-        line += f", {rate / 1e9:.0f} GFLOP/s, {rate / limit:.0%} of that"
+        line += f", {rate / 1e9:.0f} GFLOP/s, {rate / limit:.0%} of the device's {limit / 1e9:.0f}"
         if side == 56:
             slow = naive(ctx, x, w)
             line += f"; naive {1000 * slow:.0f} ms, {slow / whole:.0f}x the model"

@@ -34,12 +34,30 @@ def _offset_if_part(k: Emitter, primitive: Copy, x: Value, y: Value) -> int | No
     return start * (2 if k.target.half else 4) if whole_slices or to_the_end else None
 
 
+def _repack(k: Emitter, x: Value, y: Value, picture: Value) -> None:
+    batch, slices, height, width = picture.stored_shape
+    quads = height * width // 4
+    k.dispatch(
+        "repack",
+        batch * slices * quads,
+        reads={"x": Fours(x)},
+        writes={"y": Fours(y)},
+        parameters={"quads": Divisor(quads), "slices": Divisor(slices), "channels": picture.shape[1]},
+        defines={"PACKS": y.packed},
+        work=300,
+    )
+
+
 @kernel(Copy)
 def copy(k: Emitter, primitive: Copy, step: Step) -> None:
     (x,), y = step.inputs, step.output
     offset = _offset_if_part(k, primitive, x, y)
     if offset is not None:
         k.alias(y, x, offset)
+        return
+    picture = x if x.packed else y
+    if not primitive.views and x.packed != y.packed and math.prod(picture.shape[2:]) % 4 == 0:
+        _repack(k, x, y, picture)
         return
     parameters: dict[str, Parameter] = {"last": y.size - 1}
     defines = {"VIEWS": len(primitive.views), "X_PACKED": x.packed, "Y_PACKED": y.packed}
