@@ -58,7 +58,7 @@ def test_the_drivers_timestamps_arrive_despite_a_query_buffer_and_are_freed(ctx)
     assert live_objects(ctx) == before
 
 
-def test_buffers_that_shaders_fetch_from_are_never_a_power_of_two(ctx):
+def test_buffers_that_shaders_fetch_from_have_sizes_of_one_kind(ctx):
     """Each mix of such sizes would be one more compile on llvmpipe, some of them after `prepare`."""
     from tests.runtime import models
 
@@ -67,4 +67,4 @@ def test_buffers_that_shaders_fetch_from_are_never_a_power_of_two(ctx):
         backend = worker._backend
         storages = [*backend.arena.buffers, *(weight.storage for weight in backend.plans.weights())]
         assert len(storages) > 2
-        assert all(storage.size.bit_count() > 1 for storage in storages)
+        assert all(storage.size.bit_count() > 1 and storage.size & 0xFF00 for storage in storages)

@@ -27,14 +27,14 @@ def _rebind(gl: api.GL, *bindings: tuple[int, int]) -> None:
 
 
 def uneven(device: Device, size: int) -> int:
-    """At least `size` and one vec4, and no power of two if the device has room for more.
+    """At least `size`, and if the device has room, no power of two and with a second byte that is not zero.
 
-    llvmpipe compiles a shader anew for each mix of buffer textures whose sizes are, or are not, powers of two.
+    llvmpipe takes those two facts about a buffer texture's size for part of its type, and compiles a shader
+    anew for each mix of them.
     """
-    size = max(size, 16)
-    if size & (size - 1) == 0 and size < device.limits.block_bytes:
-        return max(size, 32) + 16
-    return size
+    padded = size if size & 0xFF00 else size + 256
+    padded += 16 * (padded.bit_count() == 1)
+    return padded if padded <= device.limits.block_bytes else size
 
 
 class Storage:
