@@ -74,15 +74,17 @@ def _tables(rows: list[dict], devices: dict) -> str:
     share_head += ["Cold start, s", "Warm start, s", "Error"]
     return "\n\n".join(
         [
-            f"Median milliseconds, array in to array out, float32, default settings, on {os.cpu_count()} cores of "
-            f"an {processor[1] if processor else 'unknown processor'}. The first five columns are Mesa {new}.",
+            f"Median milliseconds, array in to array out, float32, default settings, on {os.cpu_count()} "
+            f"cores of an {processor[1] if processor else 'unknown processor'}. "
+            f"Columns without a version are Mesa {new}.",
             _table(speed_head, speed),
-            f"The geometric mean of the lead over the fastest peer is **{statistics.geometric_mean(ratios):.1f}x** on "
-            f"Mesa {new} (least {min(ratios):.1f}x), and over ncnn "
+            "The geometric mean of the lead over the fastest peer is "
+            f"**{statistics.geometric_mean(ratios):.1f}x** "
+            f"on Mesa {new} (least {min(ratios):.1f}x), and over ncnn "
             f"**{statistics.geometric_mean(filter(None, older)):.1f}x** on Mesa {old}.",
-            f"On Mesa {new} the device does {current['flops'] / 1e9:.0f} GFLOP/s of bare multiply-adds and copies "
-            f"{current['bandwidth'] / 1e9:.0f} GB/s. Start times are `ts.load` plus `prepare` in a new process, on "
-            f"Mesa {new} / {old}. `import tensel` takes {current['import_seconds']:.2f} s.",
+            f"On Mesa {new} the device does {current['flops'] / 1e9:.0f} GFLOP/s of bare multiply-adds and "
+            f"copies {current['bandwidth'] / 1e9:.0f} GB/s. Start times are `ts.load` plus `prepare` in a "
+            f"new process, on Mesa {new} / {old}. `import tensel` takes {current['import_seconds']:.2f} s.",
             _table(share_head, shares),
         ]
     )

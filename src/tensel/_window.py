@@ -153,7 +153,7 @@ class _GlfwWindow:
         # moderngl reads the screen's size once.
         glfw.window_hint(glfw.RESIZABLE, False)
         with warnings.catch_warnings(record=True, action="always", category=glfw.GLFWError) as errors:
-            self._handle = glfw.create_window(*size, title, None, None)
+            self._handle: Any = glfw.create_window(*size, title, None, None)
         if not self._handle:
             causes = "; ".join(str(error.message) for error in errors)
             raise DeviceError(f"No OpenGL 4.3 window could be opened ({causes}). {remedy()}")
@@ -211,7 +211,7 @@ class _GlfwWindow:
     def _on_scroll(self, _window: Any, _x: float, y: float) -> None:
         self._input.scroll += y
 
-    def load_opengl_function(self, name: str) -> int:
+    def load_opengl_function(self, name: str) -> Any:
         return self._glfw.get_proc_address(name) or 0
 
     def __enter__(self) -> None:

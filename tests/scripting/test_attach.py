@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -120,6 +121,8 @@ def test_two_workers_keep_the_margins_on_a_simulated_gpu(script, ctx, monkeypatc
     sizes, workers, counts = {"a": 160, "b": 160 if second == "heavy" else 8}, {}, {"a": 0, "b": 0}
     for name, size in sizes.items():
         worker = gpu.attach(ts.Worker(ts.load(models.convolutions(16, size, [3, 3])), ctx))
+        # The rate and the sizes are chosen for the work groups of these kernels, on any driver.
+        worker._target = replace(worker._target, software=True)
         worker.prepare()
         workers[name] = worker, ts.Tensor(ctx, (1, 16, size, size))
     host = script.open(TWO_WORKERS, budget_ms=4)

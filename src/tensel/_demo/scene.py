@@ -106,7 +106,9 @@ class Scene:
 
     def release(self) -> None:
         arrays = (self._screen, *self._shadows.values(), *self._surfaces.values())
-        for owned in (*arrays, *self._buffers.values(), self._backdrop, self._shadow, self._surface):
+        programs = (self._backdrop, self._shadow, self._surface)
+        everything: tuple[Any, ...] = (*arrays, *self._buffers.values(), *programs)
+        for owned in everything:
             owned.release()
 
     def _colour(self, hue: float, saturation: float, value: float) -> Colour:

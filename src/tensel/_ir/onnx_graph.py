@@ -133,14 +133,14 @@ def node_to_proto(node: Node) -> onnx.NodeProto:
             value = graph_to_proto(_with_own_outputs(value), key)
         elif isinstance(value, list | tuple) and not value:
             kind = _type_of_empty_list(node, key)
-        proto.attribute.append(helper.make_attribute(key, value, attr_type=kind))  # type: ignore[arg-type]
+        proto.attribute.append(helper.make_attribute(key, value, attr_type=kind))
     return proto
 
 
 def _type_of_empty_list(node: Node, key: str) -> int:
     try:
         schema = onnx.defs.get_schema(node.op_type, node.opset, node.domain)
-        return AttributeProto.AttributeType.Value(schema.attributes[key].type.name)
+        return AttributeProto.AttributeType.Value(schema.attributes[key].type.name)  # type: ignore[attr-defined]
     except (onnx.defs.SchemaError, KeyError):
         return AttributeProto.INTS
 

@@ -70,8 +70,8 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
     for name, value in (("x", x), ("y", y)):
         if value.packed:
             _, slices, height, width = value.stored_shape
-            sizes = {"pixels": height * width, "slices": slices, "channels": value.shape[1]}
-            parameters.update({f"{name}_{key}": Divisor(size) for key, size in sizes.items()})
+            extents = {"pixels": height * width, "slices": slices, "channels": value.shape[1]}
+            parameters.update({f"{name}_{key}": Divisor(size) for key, size in extents.items()})
     work = 4 * (16 + 8 * len(primitive.views))
     threads = math.prod(y.stored_shape) if y.packed else ceil_div(y.size, 4)
     k.dispatch(

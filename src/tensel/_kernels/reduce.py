@@ -30,7 +30,7 @@ def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
         k.dispatch(
             "reduce",
             outer * parts * inner * team,
-            reads={"x": Fours(x) if y.packed else x, **{"centre": value for value in centre}},
+            reads={"x": Fours(x) if y.packed else x, **({"centre": centre[0]} if centre else {})},
             writes={"y": Fours(result) if y.packed else result},
             parameters={"inner": Divisor(inner), "parts": Divisor(parts), "length": length, "count": count},
             defines={

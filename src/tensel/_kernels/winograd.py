@@ -26,7 +26,7 @@ _LEAST_CHANNELS = 24
 
 def chunk_tiles(k: Emitter, conv: Conv, step: Step) -> int:
     """How many tiles to transform at a time, or 0 if the method does not suit this layer."""
-    (x, w, _), y = step.inputs, step.output
+    w, y = step.inputs[1], step.output
     fits = w.shape[2:] == (3, 3) and conv.strides == conv.dilations == (1, 1) and conv.groups == 1
     if not fits or w.const is None or k.target.half or min(w.shape[:2]) < _LEAST_CHANNELS:
         return 0
