@@ -17,6 +17,17 @@ from tensel._ops.windows import AutoPad, Window, per_axis, sliding_window
 _MAX_TAPS = 16384
 
 
+def check_weights(
+    x: Value, w: Value, group: int, kernel_shape: Sequence[int] | None, transposed: bool = False
+) -> None:
+    fits = x.rank == w.rank > 2 and group > 0 and w.shape[0] % group == 0
+    fits = fits and x.shape[1] == (w.shape[0] if transposed else w.shape[1] * group)
+    if not fits or tuple(kernel_shape or w.shape[2:]) != w.shape[2:]:
+        raise ValueError(
+            f"weights of shape {w.shape} in {group} group(s) do not fit an input of shape {x.shape}"
+        )
+
+
 def _checked_bias(b: Builder, bias: Value | None, channels: int, like: Value) -> Value:
     if like.dtype.kind != "f":
         raise ValueError(f"it needs floats, not {like.dtype}")
@@ -37,11 +48,7 @@ def conv(
     pads: Sequence[int] | None = None,
     strides: Sequence[int] | None = None,
 ) -> Value:
-    fits = x.rank == w.rank > 2 and group > 0 and x.shape[1] == w.shape[1] * group and w.shape[0] % group == 0
-    if not fits or tuple(kernel_shape or w.shape[2:]) != w.shape[2:]:
-        raise ValueError(
-            f"weights of shape {w.shape} in {group} group(s) do not fit an input of shape {x.shape}"
-        )
+    check_weights(x, w, group, kernel_shape)
     window = sliding_window(x.shape[2:], w.shape[2:], auto_pad, pads, strides, dilations)
     return _convolve(b, x, w, _checked_bias(b, bias, w.shape[0], x), window, group)
 
@@ -113,11 +120,7 @@ def conv_transpose(
     strides: Sequence[int] | None = None,
 ) -> Value:
     """Each phase of the stride is an ordinary convolution: all run as one, and are then interleaved."""
-    fits = x.rank == w.rank > 2 and group > 0 and x.shape[1] == w.shape[0] and w.shape[0] % group == 0
-    if not fits or tuple(kernel_shape or w.shape[2:]) != w.shape[2:]:
-        raise ValueError(
-            f"weights of shape {w.shape} in {group} group(s) do not fit an input of shape {x.shape}"
-        )
+    check_weights(x, w, group, kernel_shape, transposed=True)
     rank = x.rank - 2
     steps = per_axis("strides", strides, rank, 1, 1)
     gaps = per_axis("dilations", dilations, rank, 1, 1)

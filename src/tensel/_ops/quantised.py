@@ -13,7 +13,7 @@ from tensel._ir.expr import Expr
 from tensel._ir.onnx_graph import dtype_of
 from tensel._ir.value import Value, ceil_div, strides_of
 from tensel._ops.builder import Builder
-from tensel._ops.convolution import conv
+from tensel._ops.convolution import check_weights, conv
 from tensel._ops.registry import op
 from tensel._ops.windows import AutoPad, sliding_window
 
@@ -232,11 +232,7 @@ def conv_integer(
     strides: Sequence[int] | None = None,
 ) -> Value:
     """An integer matrix product over the windows, because a float convolution is exact only to 24 bits."""
-    fits = x.rank == w.rank > 2 and group > 0 and x.shape[1] == w.shape[1] * group and w.shape[0] % group == 0
-    if not fits or tuple(kernel_shape or w.shape[2:]) != w.shape[2:]:
-        raise ValueError(
-            f"weights of shape {w.shape} in {group} group(s) do not fit an input of shape {x.shape}"
-        )
+    check_weights(x, w, group, kernel_shape)
     window = sliding_window(x.shape[2:], w.shape[2:], auto_pad, pads, strides, dilations)
     x = centred(b, x, _lined_up(b, x_zero, x, 1), dtypes.INT32)
     w = centred(b, w, _lined_up(b, w_zero, w, 0), dtypes.INT32)
