@@ -22,7 +22,6 @@ from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div, strides_of
 Ints = Value | Sequence[int]
 
 MAX_MAP_INPUTS = 7  # OpenGL 4.3 promises eight storage blocks, and the output takes one
-_MAX_ELEMENTS = _limits.MAX_TENSOR_ELEMENTS
 _FOLD_GROWTH = 1 << 20  # a fold may always give this many elements, and more only from inputs as large
 _SHAPE_SIZED = 4 * _limits.MAX_RANK  # so few elements fold even when the allowance is spent
 _IOTA_ROW = 1 << 15
@@ -347,8 +346,9 @@ def _new_value(shape: Sequence[int], dtype: np.dtype) -> Value:
     sizes: Shape = tuple(int(size) for size in shape)
     if any(size < 0 for size in sizes):
         raise ValueError(f"its result would have shape {sizes}")
-    if math.prod(max(size, 1) for size in sizes) > _MAX_ELEMENTS:
+    if math.prod(max(size, 1) for size in sizes) > _limits.MAX_TENSOR_ELEMENTS:
         raise DeviceError(
-            f"a tensor of shape {sizes} is past the limit of {_MAX_ELEMENTS:,} elements. Use a smaller input."
+            f"a tensor of shape {sizes} is past the limit of {_limits.MAX_TENSOR_ELEMENTS:,} elements. "
+            "Use a smaller input."
         )
     return Value(sizes, np.dtype(dtype))

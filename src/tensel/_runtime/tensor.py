@@ -17,10 +17,8 @@ from tensel._gl import api
 from tensel._gl.device import Device
 from tensel._gl.storage import Storage
 from tensel._ir import dtypes
-from tensel._limits import MAX_RANK
+from tensel._limits import MAX_RANK, MAX_TENSOR_ELEMENTS
 from tensel._runtime.readback import Readback, download
-
-MAX_ELEMENTS = (1 << 29) - 1  # moderngl and shaders address a buffer with 31 bits
 
 
 class Tensor:
@@ -135,10 +133,10 @@ def checked_shape(shape: Any) -> tuple[int, ...]:
         raise InputError(f"Shape {sizes} has a negative size. Give every size as a number from 0 up.")
     if len(sizes) > MAX_RANK:
         raise InputError(f"A tensor has at most {MAX_RANK} dimensions; got {len(sizes)}. Merge some of them.")
-    if math.prod(sizes) > MAX_ELEMENTS:
+    if math.prod(sizes) > MAX_TENSOR_ELEMENTS:
         raise DeviceError(
-            f"Shape {sizes} has {math.prod(sizes):,} elements, and a tensor holds at most {MAX_ELEMENTS:,}. "
-            "Use a smaller shape."
+            f"Shape {sizes} has {math.prod(sizes):,} elements, and a tensor holds at most "
+            f"{MAX_TENSOR_ELEMENTS:,}. Use a smaller shape."
         )
     return sizes
 
