@@ -95,6 +95,9 @@ for name, x, reference in [
     ("gelu", WIDE, lambda x: x * (1 + ref.erf(x / 2**0.5)) / 2),
     ("hardsigmoid", WIDE, lambda x: np.clip(x + 3, 0, 6) / 6),
     ("hardswish", WIDE, lambda x: x * np.clip(x + 3, 0, 6) / 6),
+    ("silu", WIDE, lambda x: x / (1 + np.exp(-x))),
+    ("nan_to_num", SPECIAL, lambda x: np.nan_to_num(x.astype(np.float32))),
+    ("nan_to_num", INTS, np.nan_to_num),
     ("mish", WIDE, lambda x: x * np.tanh(ref.softplus(x))),
     ("softplus", WIDE, ref.softplus),
     ("softsign", WIDE, lambda x: x / (1 + abs(x))),
@@ -485,4 +488,20 @@ case(
     [floats(20), floats(5)],
     lambda x, w: ref.stft(x, 6, 3, w, onesided=False) / 6**0.5,
     lambda f, x, w: f(x, 6, 3, 5, w, center=False, normalized=True, onesided=False),
+)
+
+# PyTorch's everyday layers
+with_arguments("nan_to_num", [SPECIAL], lambda x: np.nan_to_num(x, nan=5, posinf=6, neginf=-7), 5, 6, -7)
+with_arguments("nan_to_num", [SPECIAL], lambda x: f32(0, 1, np.nan, 3, np.inf), np.inf, np.nan, 3)
+case("nan_to_num", [SPECIAL.astype(np.float16)], lambda x: np.nan_to_num(x.astype(np.float16)))
+case("linear", [CUBE, X, floats(3)], lambda x, w, b: x @ w.T + b)
+with_arguments("linear", [ROW], lambda x: X @ x + X[:, 0], X, X[:, 0])
+case("linear", [X, ROW], np.matmul)
+with_arguments("group_norm", [PICTURE], lambda x: ref.group_norm(x, 2, 0.1), 2, eps=0.1)
+with_arguments("group_norm", [X], lambda x: ref.group_norm(x, 1), 1)
+case(
+    "group_norm",
+    [floats(2, 6, 5), floats(6), floats(6)],
+    lambda x, w, b: ref.group_norm(x, 3) * w[:, None] + b[:, None],
+    lambda f, x, w, b: f(x, 3, w, b),
 )

@@ -152,6 +152,10 @@ def normalize(x, axes, eps=1e-5):
     return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + eps)
 
 
+def group_norm(x, groups, eps=1e-5):
+    return normalize(x.reshape(len(x), groups, -1), 2, eps).reshape(x.shape)
+
+
 def local_response_norm(x, size, alpha, beta, k):
     sums = [(x[:, max(c - size // 2, 0) : c + (size + 1) // 2] ** 2).sum(1) for c in range(x.shape[1])]
     return x / (k + alpha / size * np.stack(sums, 1)) ** beta

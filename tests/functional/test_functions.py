@@ -14,6 +14,7 @@ from tests.support.samples import shared_file
 RANDOM = {"bernoulli", "multinomial", "normal", "normal_like", "random_choice"}
 RANDOM |= {f"rand{kind}{like}" for kind in ("", "n", "int") for like in ("", "_like")}
 FORWARD = {"forward", "forward_with_copy"}
+NOT_IN_SENTIS = {"group_norm", "linear", "nan_to_num", "silu"}
 FUNCTIONS = {name: getattr(F, name) for name in F.__all__ if name != "FunctionalTensor"}
 
 
@@ -71,14 +72,14 @@ def test_every_function_is_typed_and_documented():
 
 
 def test_an_alias_is_the_function_that_it_spells():
-    assert F.mat_mul is F.matmul
-    for name, function in FUNCTIONS.items():
-        assert name.replace("_", "") == function.__name__.replace("_", "")
+    assert F.mat_mul is F.matmul and F.cat is F.concat
+    for name in FUNCTIONS.keys() - {"cat"}:
+        assert name.replace("_", "") == FUNCTIONS[name].__name__.replace("_", "")
 
 
 def test_every_name_of_sentis_is_there_in_snake_case():
     names = shared_file("sentis/functional.txt").read_text(encoding="utf-8").split()
-    assert len(names) == len(set(FUNCTIONS.values()))
+    assert len(names) == len(set(FUNCTIONS.values())) - len(NOT_IN_SENTIS)
     for name in names:
         words = re.findall(r"NaN|\dD$|[A-Z]+(?![a-z])\d?|[A-Z][a-z]+(?:\d+[A-Z][a-z]+|\d+P|\d+$)?", name)
         assert "_".join(words).lower() in FUNCTIONS, name

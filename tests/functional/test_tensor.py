@@ -276,6 +276,8 @@ X, PICTURE = tensor(2, 3), tensor("batch", 3, 8, 8)
         (lambda: F.conv2d(PICTURE, np.ones((4, 3, 1, 1)), np.ones(3)), "bias must have shape"),
         (lambda: F.max_pool2d(X, 2), "rank 3 or 4"),
         (lambda: F.layer_norm(X, (2,)), "must have shape"),
+        (lambda: F.group_norm(PICTURE, 2), "must divide the 3 channels"),
+        (lambda: F.linear(X, np.ones((2, 9))), "`weight` must have shape"),
         (lambda: F.batch_norm(X, np.ones(2), np.ones(2)), "running_mean"),
         (lambda: F.interpolate(PICTURE), "either"),
         (lambda: F.grid_sample(PICTURE, tensor(1, 4, 4, 3)), "grid must have shape"),

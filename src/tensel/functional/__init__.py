@@ -19,6 +19,7 @@ from tensel.functional._activations import relu as relu
 from tensel.functional._activations import relu6 as relu6
 from tensel.functional._activations import selu as selu
 from tensel.functional._activations import sigmoid as sigmoid
+from tensel.functional._activations import silu as silu
 from tensel.functional._activations import softmax as softmax
 from tensel.functional._activations import softplus as softplus
 from tensel.functional._activations import softsign as softsign
@@ -56,6 +57,7 @@ from tensel.functional._indexing import slice_scatter as slice_scatter
 from tensel.functional._indexing import take as take
 from tensel.functional._linear import addbmm as addbmm
 from tensel.functional._linear import einsum as einsum
+from tensel.functional._linear import linear as linear
 from tensel.functional._linear import matmul as matmul
 from tensel.functional._logic import bitwise_and as bitwise_and
 from tensel.functional._logic import bitwise_not as bitwise_not
@@ -105,6 +107,7 @@ from tensel.functional._math import log2 as log2
 from tensel.functional._math import log10 as log10
 from tensel.functional._math import logaddexp as logaddexp
 from tensel.functional._math import mul as mul
+from tensel.functional._math import nan_to_num as nan_to_num
 from tensel.functional._math import neg as neg
 from tensel.functional._math import positive as positive
 from tensel.functional._math import pow as pow
@@ -123,6 +126,7 @@ from tensel.functional._math import tan as tan
 from tensel.functional._math import tanh as tanh
 from tensel.functional._math import trunc as trunc
 from tensel.functional._normalization import batch_norm as batch_norm
+from tensel.functional._normalization import group_norm as group_norm
 from tensel.functional._normalization import instance_norm as instance_norm
 from tensel.functional._normalization import layer_norm as layer_norm
 from tensel.functional._normalization import local_response_norm as local_response_norm
@@ -193,6 +197,8 @@ from tensel.functional._windows import conv_transpose3d as conv_transpose3d
 from tensel.functional._windows import max_pool1d as max_pool1d
 from tensel.functional._windows import max_pool2d as max_pool2d
 from tensel.functional._windows import max_pool3d as max_pool3d
+
+cat = concat
 
 # Sentis's names word by word, where PyTorch spells them otherwise.
 a_range = arange

@@ -90,6 +90,12 @@ def sigmoid(input: TensorLike) -> FunctionalTensor:
     return elementwise("Sigmoid", as_float(input))
 
 
+def silu(input: TensorLike) -> FunctionalTensor:
+    """`input * sigmoid(input)`, also called swish."""
+    x = as_float(input)
+    return x * sigmoid(x)
+
+
 def selu(input: TensorLike) -> FunctionalTensor:
     """The scaled exponential linear unit."""
     return elementwise("Selu", as_float(input))

@@ -45,6 +45,16 @@ def matmul(input: TensorLike, other: TensorLike) -> FunctionalTensor:
     return as_type(emit("MatMul", [widened(a), widened(b)]), a.dtype)
 
 
+def linear(input: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> FunctionalTensor:
+    """`input @ weight.T + bias`. The weight is (outputs, inputs), as `torch.nn.Linear` keeps it."""
+    x, w = promoted(input, weight)
+    require_min_rank(x, 1, "The input of F.linear")
+    require_rank(w, (1, 2), "The weight of F.linear")
+    require_shape(w, (*w.shape[:-1], x.shape[-1]), f"For an input of shape {x.shape}, `weight`")
+    product = matmul(x, w.T)
+    return product if bias is None else product + bias
+
+
 def addbmm(
     input: TensorLike, batch1: TensorLike, batch2: TensorLike, *, beta: float = 1, alpha: float = 1
 ) -> FunctionalTensor:

@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
+
 from tensel._base.errors import InputError
 from tensel._ir.dtypes import BOOL, INT64
-from tensel.functional._arguments import choice, integer
+from tensel.functional._arguments import choice, integer, number
 from tensel.functional._build import as_float, as_tensor, as_type, elementwise, known_values, promoted
-from tensel.functional._logic import where
+from tensel.functional._logic import isinf, isnan, where
 from tensel.functional._tensor import FunctionalTensor, TensorLike
 
 # Below this, exp(x) - 1 and log(1 + x) lose digits, and seven terms of their series lose none.
@@ -178,6 +180,20 @@ def clamp(
     if min is not None:
         x = elementwise("Max", x, limits[0])
     return x if max is None else elementwise("Min", x, limits[-1])
+
+
+def nan_to_num(
+    input: TensorLike, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> FunctionalTensor:
+    """Replaces NaN and the infinities, those by default with the largest and the least finite value."""
+    x = as_tensor(input)
+    if x.dtype.kind != "f":
+        return x
+    largest = float(np.finfo(np.float16 if x.dtype == np.float16 else np.float32).max)
+    high = largest if posinf is None else number(posinf, "posinf")
+    low = -largest if neginf is None else number(neginf, "neginf")
+    finite = where(isinf(x), where(x > 0, as_type(high, x.dtype), low), x)
+    return where(isnan(x), 0.0 if nan is None else number(nan, "nan"), finite)
 
 
 def lerp(input: TensorLike, end: TensorLike, weight: TensorLike) -> FunctionalTensor:

@@ -74,6 +74,23 @@ def instance_norm(
     return emit("InstanceNormalization", inputs, epsilon=number(eps, "eps"))
 
 
+def group_norm(
+    input: TensorLike,
+    num_groups: int,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    eps: float = 1e-5,
+) -> FunctionalTensor:
+    """Normalises each group of channels in each item. `weight` and `bias` have a value for each channel."""
+    x, groups = as_float(input), integer(num_groups, "num_groups", 1)
+    require_min_rank(x, 2, "The input of F.group_norm")
+    channels = size_of(x, 1)
+    if isinstance(channels, int) and channels % groups:
+        raise InputError(f"`num_groups` must divide the {channels} channels of {x.shape}, and is {groups}.")
+    inputs = [x, *_affine(x, weight, bias, [channels])]
+    return emit("GroupNormalization", inputs, num_groups=groups, epsilon=number(eps, "eps"))
+
+
 def layer_norm(
     input: TensorLike,
     normalized_shape: ShapeLike,
