@@ -12,6 +12,7 @@ import numpy as np
 
 from tensel._base.errors import InputError
 from tensel._base.files import note_input, replacing
+from tensel._base.packages import require
 from tensel._media.video_reader import VideoReader
 
 ARRAYS_SUFFIX = ".npz"
@@ -37,6 +38,7 @@ def as_rgb(bgr: np.ndarray) -> np.ndarray:
 
 
 def _decode_picture(path: Path) -> np.ndarray | None:
+    require("cv2", purpose="`tensel run`")
     import cv2
 
     if path.stat().st_size == 0:

@@ -4,6 +4,7 @@ import moderngl
 import numpy as np
 
 import tensel as ts
+from tensel._base.packages import require
 from tensel._base.resources import ASSETS
 from tensel._demo.scene import Canvas, Scene, build_program, set_uniforms
 from tensel._media.window import Window
@@ -65,6 +66,7 @@ def run_demo(window: Window) -> None:
 
 
 def _label_texture(ctx: moderngl.Context, height: int) -> moderngl.Texture:
+    require("cv2", purpose="The demo")
     import cv2
 
     font, width = cv2.FONT_HERSHEY_SIMPLEX, 5 * height

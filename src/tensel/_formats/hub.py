@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from tensel._base.errors import InputError, ModelError
+from tensel._base.packages import require
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class HubFile:
         return replace(self, path=self.path.parent / relative)
 
     def download(self) -> Path:
+        require("huggingface_hub", purpose="Loading from the model hub")
         from huggingface_hub import errors, hf_hub_download
 
         file = f"{str(self.path)!r} of {self.repo!r}"

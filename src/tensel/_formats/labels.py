@@ -11,6 +11,7 @@ from typing import Any
 from tensel._base import limits
 from tensel._base.errors import InputError
 from tensel._base.files import note_input
+from tensel._base.packages import require
 from tensel._formats.literals import parse_literal, without_repeats
 
 _LITERAL = re.compile(r"""\s*(\{\s*["'\d}]|\[\s*["'\[{\]]|\[\s*\d+\s*,)""")
@@ -80,6 +81,7 @@ def _parsed(text: str, suffix: str, subject: str) -> tuple[str, ...]:
 
 
 def _parse_yaml(text: str) -> Any:
+    require("yaml", purpose="Reading labels in YAML")
     import yaml
 
     # The base loader makes only strings, so a class named "no" or "007" keeps its name.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensel._base.errors import InputError
+from tensel._base.packages import require
 from tensel._media.feed import Feed
 from tensel._media.file_feeds import PictureFeed, VideoFeed
 from tensel._media.live_feed import LiveFeed
@@ -40,6 +41,7 @@ def open_feed(source: Any, wishes: WebcamWishes, *, loop: bool, stepped: bool, t
 
 
 def _is_picture(path: Path) -> bool:
+    require("cv2", purpose="A Camera on a file")
     import cv2
 
     # As bytes, because OpenCV ends the process on the str of a name that is not valid UTF-8.

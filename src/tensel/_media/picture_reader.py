@@ -8,12 +8,14 @@ import numpy as np
 
 from tensel._base.errors import InputError
 from tensel._base.files import note_input
+from tensel._base.packages import require
 
 _ORIENTATION_TAG = 0x0112
 
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
     """The picture, upright, with its own depth: (height, width) for grey, else BGR or BGRA."""
+    require("cv2", purpose="Reading a picture file")
     import cv2
 
     note_input(path)

@@ -6,10 +6,12 @@ import numpy as np
 
 from tensel._base.errors import InputError
 from tensel._base.files import checked_output, write_atomically
+from tensel._base.packages import require
 
 
 def check_picture_path(path: Path) -> None:
     """Refuses a path that `save_picture` could not write, before the work of making the picture."""
+    require("cv2", purpose="Writing a picture file")
     import cv2
 
     if not (path.suffix.isascii() and cv2.haveImageWriter(path.suffix)):
@@ -25,9 +27,9 @@ def as_bgr(image: np.ndarray) -> np.ndarray:
 
 def save_picture(path: Path, image: np.ndarray) -> None:
     """Writes 8-bit grey or RGB pixels, top row first."""
+    check_picture_path(path)
     import cv2
 
-    check_picture_path(path)
     is_grey = np.atleast_3d(image).shape[2] == 1
     # cv2.imwrite cannot open a non-ASCII path on Windows, and gives no reason when it fails.
     encoded, data = cv2.imencode(path.suffix, image if is_grey else as_bgr(image))

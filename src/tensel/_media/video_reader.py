@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tensel._base.files import note_input
+from tensel._base.packages import require
 from tensel._media.video_packets import Clock, Packets, open_container, unreadable
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class VideoReader:
     """Holds nothing open: each call of `pictures` reads the file anew, since not every format can seek."""
 
     def __init__(self, path: Path) -> None:
+        require("av", "cv2", purpose="Reading a video")
         note_input(path)
         self.path = path
         self.damage = ""

@@ -12,6 +12,7 @@ import numpy as np
 
 from tensel._base.errors import InputError
 from tensel._base.files import replacing, write_errors
+from tensel._base.packages import require
 from tensel._media.picture_writer import as_bgr
 from tensel._media.video_sound import SoundTrack, sound_tracks
 
@@ -45,6 +46,7 @@ def video_writer(
     path: Path, size: tuple[int, int], fps: Fraction, sound_from: Path | None = None
 ) -> Iterator[VideoWriter]:
     """The video replaces `path` if the block ends without an error. Its suffix is one of VIDEO_FORMATS."""
+    require("av", purpose="Writing a video")
     import av
 
     kind = VIDEO_FORMATS[path.suffix.lower()]

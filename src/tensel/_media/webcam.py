@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tensel._base.packages import require
 from tensel._media.live_feed import LiveFeed
 
 BACKENDS = ("v4l2", "msmf", "dshow")
@@ -25,8 +26,7 @@ class WebcamWishes(NamedTuple):
 
 
 def webcam_feed(device: int | str, wishes: WebcamWishes, timeout: float) -> LiveFeed:
-    import cv2  # noqa: F401  here, where the caller sees a failure, and the time does not count as opening
-
+    require("cv2", purpose="A webcam")  # here the caller sees a failure, and the time is not the opening's
     node = Path(device if isinstance(device, str) else f"/dev/video{device}")
     return LiveFeed(lambda: _connect(device, wishes), f"Camera {device}", lambda: _advice(node), timeout)
 

@@ -12,6 +12,7 @@ from typing import Any
 import moderngl
 
 from tensel._base.errors import DeviceError
+from tensel._base.packages import require
 from tensel._gl.context import create_context
 from tensel._gl.device import remedy
 from tensel._media.picture_writer import check_picture_path, save_picture
@@ -134,6 +135,7 @@ class Window:
 
 
 def has_display() -> bool:
+    require("glfw", purpose="A window")
     import glfw
 
     with warnings.catch_warnings(action="ignore", category=glfw.GLFWError):

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from tensel._base.errors import DeviceError, InputError, UnsupportedError
-from tensel._base.interrupts import Held
+from tensel._base.errors import InputError, UnsupportedError
+from tensel._base.packages import require
 from tensel._ir import dtypes
 from tensel._model import Model
 from tensel._runtime import signature
@@ -26,14 +26,9 @@ Computed = tuple[np.ndarray, np.dtype]
 
 class Session:
     def __init__(self, model: Model) -> None:
-        try:
-            with Held():  # an extension whose import was interrupted cannot be imported again
-                import onnxruntime
-        except ImportError as error:
-            raise DeviceError(
-                f"backend='cpu' needs onnxruntime, which could not be imported ({error}). "
-                "Install it with `pip install onnxruntime`, or use backend='gpu'."
-            ) from error
+        require("onnxruntime", purpose="backend='cpu'")
+        import onnxruntime
+
         self._runtime, self._model = onnxruntime, model
         self._session = self._open(model.to_onnx(), self._options())
         self._thread = ThreadPoolExecutor(1, "tensel-cpu")

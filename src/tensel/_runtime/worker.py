@@ -14,6 +14,7 @@ import numpy as np
 
 from tensel._base.errors import InputError
 from tensel._base.interrupts import Held, Interruptible
+from tensel._base.packages import require
 from tensel._gl.device import Barrier, Device
 from tensel._ir.value import Shape
 from tensel._kernels.dispatch import Target
@@ -262,6 +263,7 @@ class Worker(Paced):
         The fastest are kept in the user's cache folder for every later worker on this device. It blocks for
         seconds to minutes, and leaves the worker prepared.
         """
+        require("rich", purpose="Worker.tune")
         from rich.console import Console
         from rich.progress import Progress
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tensel._base.packages import require
+
 _log = logging.getLogger("tensel")
 # Editors rename the file away or empty it before they write. Only a longer absence is meant.
 _SAVE_SECONDS = 1.0
@@ -25,7 +27,8 @@ class Snapshot(NamedTuple):
 
 class Watcher:
     def __init__(self, path: Path) -> None:
-        import watchfiles  # slow to import, and only scripts need it
+        require("cv2", "watchfiles", purpose="A ScriptHost")  # OpenCV writes a script's errors on the screen
+        import watchfiles
 
         self._path = path
         self._latest = self._read()

@@ -10,7 +10,8 @@ import moderngl
 import numpy as np
 from onnx import helper
 
-from tensel._base.errors import DeviceError, InputError, TenselError, UnsupportedError
+from tensel._base.errors import InputError, TenselError, UnsupportedError
+from tensel._base.packages import require
 from tensel._compiler.lower import Work
 from tensel._compiler.plan import build_plan
 from tensel._ir import dtypes
@@ -180,13 +181,9 @@ def _difference(name: str, result: np.ndarray, expected: np.ndarray, tolerance: 
 
 
 def _reference_values(model: Model, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise DeviceError(
-            f"The check needs onnxruntime, which could not be imported ({error}). "
-            "Install it with `pip install onnxruntime`."
-        ) from error
+    require("onnxruntime", purpose="The check")
+    import onnxruntime
+
     proto = model.to_onnx()
     declared = {output.name for output in proto.graph.output}
     made = [name for node in graph_of(model).nodes for name in node.outputs if name and name not in declared]

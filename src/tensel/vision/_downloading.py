@@ -7,6 +7,7 @@ from typing import IO
 from urllib.parse import urlsplit
 
 from tensel._base.errors import ModelError
+from tensel._base.packages import require
 
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 2**16
@@ -14,6 +15,7 @@ _CHUNK_BYTES = 2**16
 
 def download(url: str, file: IO[bytes], most_bytes: int, size: int | None, remedy: str) -> None:
     """`size` is the expected one, if that is known. `remedy` ends the message of an error."""
+    require("requests", "pooch", "rich", purpose="Downloading a model")
     import pooch
     import requests
     from rich import progress

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from tensel._base.packages import require
 from tensel.vision._drawing.painter import Four
 
 ROW = 12  # two corners or ends, a colour, and then the kind with its radius or its place in the font
@@ -25,6 +26,7 @@ def strokes(starts: np.ndarray, ends: np.ndarray, color: Four, width: float) -> 
 @cache
 def font() -> tuple[np.ndarray, dict[str, tuple[int, int]]]:
     """A strip of OpenCV's letters, top row first, with where each begins and how wide it is."""
+    require("cv2", purpose="An Overlay")
     import cv2
 
     face, thickness = cv2.FONT_HERSHEY_SIMPLEX, 2
