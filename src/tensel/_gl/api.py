@@ -35,7 +35,10 @@ QUERY_BUFFER = 0x9192
 QUERY_BUFFER_BINDING = 0x9193
 
 TEXTURE_2D = 0x0DE1
+TEXTURE_2D_ARRAY = 0x8C1A
+TEXTURE_RECTANGLE = 0x84F5
 TEXTURE_2D_MULTISAMPLE = 0x9100
+RENDERBUFFER = 0x8D41
 READ_FRAMEBUFFER = 0x8CA8
 DRAW_FRAMEBUFFER = 0x8CA9
 COLOR_ATTACHMENT0 = 0x8CE0
@@ -69,6 +72,7 @@ _SIGNATURES = {
     "BindBufferBase": "v uuu",
     "BindBufferRange": "v uuuzz",
     "BindFramebuffer": "v uu",
+    "BindRenderbuffer": "v uu",
     "BindSampler": "v uu",
     "BindTexture": "v uu",
     "BindVertexArray": "v u",
@@ -98,7 +102,9 @@ _SIGNATURES = {
     "FenceSync": "p uu",
     "Finish": "v ",
     "Flush": "v ",
+    "FramebufferRenderbuffer": "v uuuu",
     "FramebufferTexture": "v uuui",
+    "FramebufferTextureLayer": "v uuuii",
     "GenFramebuffers": "v ip",
     "GenQueries": "v ip",
     "GenSamplers": "v ip",
@@ -106,6 +112,7 @@ _SIGNATURES = {
     "GenVertexArrays": "v ip",
     "GetBufferParameteri64v": "v uup",
     "GetBufferSubData": "v uzzp",
+    "GetError": "u ",
     "GetFloati_v": "v uup",
     "GetFramebufferAttachmentParameteriv": "v uuup",
     "GetInteger64i_v": "v uup",
@@ -115,12 +122,15 @@ _SIGNATURES = {
     "GetObjectPtrLabel": "v pipp",
     "GetQueryObjectui64v": "v uup",
     "GetString": "s u",
+    "GetRenderbufferParameteriv": "v uup",
     "GetTexImage": "v uiuup",
     "GetTexLevelParameteriv": "v uiup",
     "GetTexParameteriv": "v uup",
     "IsBuffer": "b u",
     "IsEnabled": "b u",
     "IsEnabledi": "b uu",
+    "IsFramebuffer": "b u",
+    "IsRenderbuffer": "b u",
     "IsProgram": "b u",
     "IsQuery": "b u",
     "IsSync": "b p",

@@ -14,6 +14,9 @@ from tensel._gl.programs import Program
 _UNPACK_BUFFER, _PACK_BUFFER = 0x88EC, 0x88EB
 _BINDING_OF = {
     api.TEXTURE_2D: 0x8069,
+    api.TEXTURE_2D_ARRAY: 0x8C1D,
+    api.TEXTURE_RECTANGLE: 0x84F6,
+    api.RENDERBUFFER: 0x8CA7,
     api.TEXTURE_2D_MULTISAMPLE: 0x9104,
     api.TEXTURE_BUFFER: api.TEXTURE_BINDING_BUFFER,
     api.ARRAY_BUFFER: api.ARRAY_BUFFER_BINDING,
@@ -122,6 +125,9 @@ class StateScope(Held):
         self._saved.add(change)
         return is_first
 
+    def bound(self, target: int) -> int:
+        return self._gl.integer(_BINDING_OF[target])
+
     def save_program(self) -> None:
         if self._is_first(api.CURRENT_PROGRAM):
             self.on_exit(self._return_to_program, self._gl.integer(api.CURRENT_PROGRAM))
@@ -161,10 +167,12 @@ class StateScope(Held):
             self._gl.ActiveTexture(api.TEXTURE0 + unit)
         self._gl.BindTexture(target, name)
 
-    def read_texture(self, unit: int, name: int, is_linear: bool = False) -> None:
-        """Binds a 2D texture so that shaders can read it, whatever its filter and the host's sampler."""
+    def read_texture(
+        self, unit: int, name: int, is_linear: bool = False, target: int = api.TEXTURE_2D
+    ) -> None:
+        """Binds a texture so that shaders can read it, whatever its filter and the host's sampler."""
         gl, defaults = self._gl, self.device.service(_Defaults)
-        self.bind_texture(unit, api.TEXTURE_2D, name)
+        self.bind_texture(unit, target, name)
         if self._is_first(_SAMPLER_BINDING, unit):
             self.on_exit(gl.BindSampler, unit, gl.integer(_SAMPLER_BINDING))
         gl.BindSampler(unit, defaults.linear if is_linear else defaults.nearest)
