@@ -13,8 +13,29 @@ def test_arrays_come_back_in_their_type(ctx, dtype, shape):
     with ts.Tensor(ctx, shape, dtype) as tensor:
         assert not tensor.numpy().any()
         tensor.write(array)
-        for result in (tensor.numpy(), tensor.read_async().result(), tensor.numpy(np.empty(shape, dtype))):
+        read = tensor.numpy(), tensor.read_async().result(), tensor.numpy(np.empty(shape, dtype))
+        for result in (*read, np.asarray(tensor), np.from_dlpack(tensor)):
             np.testing.assert_array_equal(result, array, strict=True)
+
+
+def test_an_exported_array_is_a_copy(ctx):
+    with ts.Tensor.from_numpy(ctx, np.float32([1.5, 2])) as tensor:
+        exported = [
+            np.asarray(tensor),
+            np.from_dlpack(tensor),
+            np.from_dlpack(tensor, device="cpu", copy=True),
+        ]
+        np.testing.assert_array_equal(np.array(tensor, np.int8), np.int8([1, 2]), strict=True)
+        exported[0][0] = 9
+        assert tensor.numpy()[0] == 1.5
+        tensor.write([0, 0])
+        with pytest.raises(ValueError, match="always a copy"):
+            np.asarray(tensor, copy=False)
+        with pytest.raises(BufferError, match="always a copy"):
+            np.from_dlpack(tensor, copy=False)
+    assert [array[1] for array in exported] == [2, 2, 2]
+    with pytest.raises(ts.InputError, match="released"):
+        np.asarray(tensor)
 
 
 def test_readbacks_hold_the_values_of_their_call_and_reuse_buffers(ctx, trace):

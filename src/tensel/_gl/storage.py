@@ -123,8 +123,11 @@ class Storage:
                 scope.bind_buffer(_TO, self.name)
                 self.device.gl.CopyBufferSubData(_FROM, _TO, source_offset, offset, size)
 
-    def release(self) -> None:
+    def _drop_views(self) -> None:
         gl = self.device.gl
         while self._views:
             gl.delete(gl.DeleteTextures, self._views.popitem()[1])
+
+    def release(self) -> None:
+        self._drop_views()
         self.buffer.release()

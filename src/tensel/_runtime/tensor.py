@@ -15,22 +15,32 @@ import numpy.typing as npt
 from tensel._base.errors import DeviceError, InputError
 from tensel._base.limits import MAX_RANK, MAX_TENSOR_ELEMENTS
 from tensel._gl.device import Barrier, Device
+from tensel._gl.host_storage import HostStorage
 from tensel._gl.storage import Storage
 from tensel._ir import dtypes
 from tensel._runtime.readback import Readback, download
+
+_DLPACK_CPU = (1, 0)
+_NO_VIEW = "A tensor is in GPU memory, so an array of it is always a copy. Leave out copy=False."
 
 
 class Tensor:
     """A zero-filled array in GPU memory: row-major, four bytes an element whatever its type."""
 
     def __init__(self, ctx: moderngl.Context, shape: Iterable[int], dtype: npt.DTypeLike = "float32") -> None:
+        self._declare(ctx, shape, dtype)
+        self._hold(Storage(self._device, self._nbytes))
+        self._storage.fill()
+
+    def _declare(self, ctx: moderngl.Context, shape: Iterable[int], dtype: npt.DTypeLike) -> None:
         self._device = Device.of(ctx)
         self._shape = checked_shape(shape)
         self._dtype = _checked_dtype(dtype)
         self._device.enter()
-        self._storage = Storage(self._device, self._nbytes)
-        self._storage.fill()
-        self._finalizer = weakref.finalize(self, self._device.garbage.append, self._storage.release)
+
+    def _hold(self, storage: Storage) -> None:
+        self._storage = storage
+        self._finalizer = weakref.finalize(self, self._device.garbage.append, storage.release)
 
     @classmethod
     def from_numpy(cls, ctx: moderngl.Context, array: npt.ArrayLike) -> Tensor:
@@ -39,6 +49,26 @@ class Tensor:
         stored = encode(values, _checked_dtype(values.dtype))
         tensor = cls(ctx, values.shape, values.dtype)
         tensor._storage.write(stored)
+        return tensor
+
+    @classmethod
+    def from_buffer(
+        cls,
+        ctx: moderngl.Context,
+        buffer: moderngl.Buffer,
+        shape: Iterable[int],
+        dtype: npt.DTypeLike = "float32",
+    ) -> Tensor:
+        """A tensor over the start of your own buffer, four bytes an element. It copies and frees nothing."""
+        tensor = cls.__new__(cls)
+        tensor._declare(ctx, shape, dtype)
+        tensor._hold(HostStorage(tensor._device, buffer))
+        size = tensor._use().size
+        if tensor.dtype.itemsize == 8 and size == 2 * tensor._nbytes:
+            raise InputError(
+                f"The buffer has eight bytes for each element, and the GPU holds {tensor.dtype} in four. "
+                f"Fill it with {dtypes.storage_dtype(tensor.dtype)} values, and give that as the dtype."
+            )
         return tensor
 
     @property
@@ -78,12 +108,26 @@ class Tensor:
         self._device.barrier(Barrier.TRANSFERS)
         return download(storage, self._shape, self._dtype, out)
 
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise InputError(_NO_VIEW)
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Exports a copy on the host: no consumer of DLPack takes OpenGL's memory."""
+        if options.pop("copy", None) is False:
+            raise BufferError(_NO_VIEW)
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
     def read_async(self) -> Readback:
         """Starts reading the values as they are now, and returns at once."""
         return Readback(self._use(), self._shape, self._dtype)
 
     def release(self) -> None:
-        """Frees the GPU memory. Releasing twice is harmless."""
+        """Frees the GPU memory, unless it came from `from_buffer`. Releasing twice is harmless."""
         if self._finalizer.detach():
             self._device.dispose(self._storage.release)
 
@@ -113,6 +157,14 @@ class Tensor:
                 "This tensor belongs to another OpenGL context. Make it with the context that you use here."
             )
         self._device.enter()
+        if isinstance(self._storage, HostStorage):
+            self._storage.follow()
+            if self._storage.size < self._nbytes:
+                raise InputError(
+                    f"A tensor of shape {self._shape} takes {self._nbytes:,} bytes, four for each element of "
+                    f"any type, and its buffer has {self._storage.size:,}. Use a larger buffer, or a smaller "
+                    "shape."
+                )
         return self._storage
 
     def _become(self, shape: tuple[int, ...], dtype: np.dtype) -> None:

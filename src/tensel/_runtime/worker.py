@@ -201,8 +201,8 @@ class Worker(Paced):
         elif not isinstance(out, Tensor) or (out.shape, out.dtype) != (result.shape, result.dtype):
             given = repr(out) if isinstance(out, Tensor) else type(out).__name__
             raise InputError(f"`out` must be a {result.dtype} Tensor of shape {result.shape}, got {given}.")
-        if out is not result:
-            storage = out._use(self._device)
+        storage = out._use(self._device)
+        if storage.name != source.name:
             self._device.barrier(Barrier.TRANSFERS)
             storage.copy_from(source, result._nbytes)
         return out
