@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -76,7 +77,10 @@ def cli(ctx, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def display():
-    """The environment for a process that opens its windows on a virtual screen."""
+    """The environment for a process that opens its windows on a virtual screen, or on Windows' desktop."""
+    if sys.platform == "win32":
+        yield dict(os.environ)
+        return
     if not shutil.which("Xvfb"):
         pytest.skip("needs Xvfb")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x720x24", "-nolisten", "tcp", "-noreset"]
