@@ -6,8 +6,9 @@ PIP := $(BIN)/python -m pip install --quiet
 # Each is touched as the last step of its set-up, so that one that was cut short starts again.
 INSTALLED := .venv/.installed
 TOOLS := .venv/.tools
+WINDOWS := .windows/.installed
 
-.PHONY: demo test lint lock bench
+.PHONY: demo test test-windows lint lock bench
 
 demo: $(INSTALLED)
 	@$(BIN)/python -c "import cv2, tensel; tensel.create_context()" 2>/dev/null || sh .ci/packages gl
@@ -16,6 +17,10 @@ demo: $(INSTALLED)
 test: $(TOOLS)
 	@sh .ci/packages gl xvfb
 	$(BIN)/python -m pytest -n logical --dist worksteal $(ARGS)
+
+test-windows: $(WINDOWS)
+	@sh .ci/packages gl xvfb wine
+	bash .ci/wine-python -m pytest -n logical --dist worksteal $(ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
@@ -46,4 +51,16 @@ $(INSTALLED): requirements.lock pyproject.toml
 
 $(TOOLS): $(INSTALLED)
 	$(PIP) --requirement requirements.lock
+	@touch $@
+
+# conda-forge's Python for Windows, with the Windows wheels of the pinned versions. Both are only unpacked here.
+$(WINDOWS): $(INSTALLED)
+	@command -v micromamba >/dev/null || \
+		{ echo "make test-windows gets its Python with micromamba. Install that, and put it on the PATH." >&2; exit 1; }
+	rm -rf .windows/python
+	micromamba create --yes --quiet --root-prefix $(CURDIR)/.windows/mamba --prefix $(CURDIR)/.windows/python \
+		--platform win-64 --override-channels --channel conda-forge python=3.11
+	$(PIP) uv
+	$(BIN)/uv pip install --quiet --python-platform windows --python-version 3.11 \
+		--target .windows/python/Lib/site-packages --constraint requirements.lock --group test --editable .
 	@touch $@
