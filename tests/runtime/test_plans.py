@@ -43,6 +43,67 @@ def test_the_cache_is_bounded_and_keeps_programs_and_recent_shapes(ctx, trace, p
         assert len(plans_built) == 6 and not trace.created()
 
 
+def policy():
+    nodes = [
+        node("Gemm", ["x", "w", "b"], ["hidden"]),
+        node("Mul", ["hidden", "gain"], ["scaled"]),
+        node("Softmax", ["scaled"], ["y"]),
+    ]
+    return models.build(nodes, {"x": ("n", 8), "gain": ("n", 1)}, ["y"], {"w": noise(8, 20), "b": noise(20)})
+
+
+@pytest.mark.parametrize("backend", ["gpu", "cpu"])
+def test_no_size_of_a_prepared_range_plans_compiles_or_allocates(ctx, trace, plans_built, backend):
+    proto, sizes = policy(), range(plan_cache.MAX_SHAPES + 4)
+    feeds = {"x": noise(sizes[-1], 8), "gain": noise(sizes[-1], 1)}
+    buffers = {name: ctx.buffer(array) for name, array in feeds.items()}
+    with ts.Worker(ts.load(proto), ctx, backend=backend) as worker:
+        before = worker.run(noise(2, 8), noise(2, 1))
+        progress = list(worker.prepare_iter({"x": (sizes, 8), "gain": (list(sizes), 1)}))
+        assert progress == sorted(progress) and (progress[0], progress[-1]) == (0, 1)
+        np.testing.assert_array_equal(worker.peek_output(), before[0])
+        plans_built.clear(), trace.calls.clear()
+        for n in np.random.default_rng(0).permutation(sizes):
+            worker.schedule({k: ts.Tensor.from_buffer(ctx, buffers[k], feeds[k][:n].shape) for k in feeds})
+            expected = run_onnxruntime(proto, {name: array[:n] for name, array in feeds.items()})
+            assert_close([worker.peek_output().numpy()], expected)
+        assert not plans_built and not trace.created() and not trace.allocations()
+
+
+def test_prepared_plans_outlast_other_shapes_with_the_parts_that_a_value_sets(ctx, plans_built, monkeypatch):
+    monkeypatch.setattr(plan_cache, "MAX_SHAPES", 1)
+    monkeypatch.setattr(plan_cache, "MAX_PARTS", 1)
+    proto = models.build([node("Tile", ["x", "times"], ["y"])], {"x": ("n", 3), "times": ((2,), 7)}, ["y"])
+    times = np.int64([2, 1])
+    with ts.Worker(ts.load(proto), ctx) as worker:
+        worker.prepare(([3, 1], 3), times)
+        worker.prepare((2, 3), times)
+        for rows in (7, 8, 9):
+            worker.run(noise(rows, 3), times)
+        plans_built.clear()
+        for rows in (1, 2, 3):
+            assert_close(worker.run(noise(rows, 3), times), [np.tile(noise(rows, 3), times)])
+        assert not plans_built and len(list(worker._backend.plans)) == 2 * (3 + 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "shapes"),
+    [
+        ("have 2 and 3 sizes", [(range(2), 8), (range(3), 1)]),
+        ("1 to 10,000 sizes", [(range(0), 8), (1, 1)]),
+        ("1 to 10,000 sizes", [(range(10**30), 8), (1, 1)]),
+        ("negative", [(range(-1, 2), 8), (1, 1)]),
+        ("whole numbers", [([1, 2.5], 8), (1, 1)]),
+        (r"has shape \('n', 8\) and got \(1, 7\)", [(1, range(7, 9)), (1, 1)]),
+        ("as one tuple", [range(1, 3), (1, 1)]),
+    ],
+)
+def test_a_wrong_range_is_refused_before_any_work(ctx, plans_built, message, shapes):
+    with ts.Worker(ts.load(policy()), ctx) as worker, pytest.raises(ts.InputError, match=message):
+        worker.prepare_iter(*shapes)
+    assert not plans_built
+
+
 def test_a_changing_count_compiles_nothing_and_creates_no_object(ctx, trace, monkeypatch):
     monkeypatch.setattr(plan_cache, "MAX_PARTS", 4)
     proto = models.detector()

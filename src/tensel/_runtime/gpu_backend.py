@@ -78,7 +78,7 @@ class GpuBackend:
         return inference
 
     def warm_up(self, shapes: Sequence[Shape], values: Mapping[int, np.ndarray]) -> WarmUp:
-        first = self.plans.first_part(shapes)
+        first = self.plans.prepare(shapes)
         self.arena.reserve(first.plan.buffer_sizes)
         if first.plan.graph_break is not None:
             self.arena.make_all_views()

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from tensel._base.errors import ModelError, UnsupportedError
+from tensel._base.interrupts import Held
 from tensel._compiler.lower import Work
 from tensel._compiler.plan import Plan, build_plan
 from tensel._gl.device import Device
@@ -18,6 +19,7 @@ from tensel._kernels.dispatch import Target
 from tensel._runtime import signature
 from tensel._runtime.arena import Arena
 from tensel._runtime.loaded_plan import LoadedPlan
+from tensel._runtime.trial import is_made_up
 from tensel._runtime.weights import Weight
 
 MAX_SHAPES = 32
@@ -28,6 +30,7 @@ MAX_IDLE_PROGRAMS = 512
 class PlanCache:
     """The latest plans for whole input shapes, and apart from them those for the parts after graph breaks.
 
+    A plan that was prepared is never dropped, nor is a part that follows it whatever the data.
     The programs of a dropped plan stay, because the next shape or count mostly needs the same ones.
     """
 
@@ -36,9 +39,11 @@ class PlanCache:
         self.target = target
         self._by_shapes: OrderedDict[Hashable, LoadedPlan] = OrderedDict()
         self._parts: OrderedDict[Hashable, LoadedPlan] = OrderedDict()
+        self._prepared: dict[Hashable, LoadedPlan] = {}  # by the keys of both
         self._spare_programs: OrderedDict[Program, None] = OrderedDict()
 
     def __iter__(self) -> Iterator[LoadedPlan]:
+        yield from self._prepared.values()
         yield from self._by_shapes.values()
         yield from self._parts.values()
 
@@ -47,6 +52,8 @@ class PlanCache:
 
     def first_part(self, shapes: Sequence[Shape]) -> LoadedPlan:
         key = tuple(shapes)
+        if key in self._prepared:
+            return self._prepared[key]
         if key not in self._by_shapes:
             plan = self._build(Work.of(self._graph, shapes), shapes)
             self._by_shapes[key] = LoadedPlan(self._device, plan, self._arena)
@@ -55,21 +62,37 @@ class PlanCache:
         self._by_shapes.move_to_end(key)
         return self._by_shapes[key]
 
+    def prepare(self, shapes: Sequence[Shape]) -> LoadedPlan:
+        """`first_part`, kept for good."""
+        return self._keep(tuple(shapes), self.first_part(shapes), self._by_shapes)
+
+    def _keep(self, key: Hashable, loaded: LoadedPlan, latest: dict[Hashable, LoadedPlan]) -> LoadedPlan:
+        with Held():
+            latest.pop(key, None)
+            self._prepared[key] = loaded
+        return loaded
+
     def has_part_after(self, before: LoadedPlan, answer: np.ndarray) -> bool:
-        return (before.serial, answer.tobytes()) in self._parts
+        key = (before.serial, answer.tobytes())
+        return key in self._parts or key in self._prepared
 
     def part_after(
         self, before: LoadedPlan, answer: np.ndarray, shapes: Sequence[Shape], depth: int, is_trial: bool
     ) -> LoadedPlan:
         """The part that follows `before`, which was part number `depth` of an inference on these shapes."""
         key = (before.serial, answer.tobytes())
+        if key in self._prepared:
+            return self._prepared[key]
+        graph_break = before.plan.graph_break
+        assert graph_break is not None
         if key not in self._parts:
-            assert before.plan.graph_break is not None
-            plan = self._build(before.plan.graph_break.resume(answer), shapes)
+            plan = self._build(graph_break.resume(answer), shapes)
             if len(self._parts) >= MAX_PARTS:
                 # A loop that is longer than the cache keeps its first trips, or it would never find any.
                 self._drop(self._parts.popitem(last=depth > MAX_PARTS // 2)[1])
             self._parts[key] = LoadedPlan(self._device, plan, self._arena, passing_constants=not is_trial)
+        if is_trial and not is_made_up(graph_break, answer) and before in self._prepared.values():
+            return self._keep(key, self._parts[key], self._parts)
         self._parts.move_to_end(key)
         return self._parts[key]
 
@@ -93,7 +116,7 @@ class PlanCache:
         loaded.release()
 
     def release(self) -> None:
-        for plans in (self._by_shapes, self._parts):
+        for plans in (self._prepared, self._by_shapes, self._parts):
             while plans:
                 plans.popitem()[1].release()
         while self._spare_programs:

@@ -44,6 +44,9 @@ class Results:
         """Makes the tensors ahead of their first use. A result that is already there stays."""
         if not self._is_whole:
             self._shape(outputs)
+            return
+        for tensor, (shape, *_) in zip(self._tensors, outputs, strict=True):
+            tensor._make_room(shape)
 
     def publish(self, outputs: Sequence[Output], tag: Any) -> None:
         def replace() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -11,7 +12,10 @@ import numpy as np
 from tensel._base.errors import InputError
 from tensel._ir.graph import Port
 from tensel._ir.value import Shape
-from tensel._runtime.tensor import Tensor, as_array, encode
+from tensel._runtime.tensor import Tensor, as_array, checked_shape, encode
+
+MAX_PREPARED_SIZES = 10_000
+_Series = range | list
 
 
 def describe(port: Port) -> str:
@@ -153,6 +157,32 @@ def _reads_as(given: np.dtype, wanted: np.dtype) -> bool:
     if given.kind == wanted.kind:
         return given.kind == "f" or min(given.itemsize, 4) <= wanted.itemsize
     return given.kind == "u" and wanted.kind == "i" and given.itemsize < min(wanted.itemsize, 4)
+
+
+def shapes_to_prepare(items: Sequence[Any]) -> list[list[Shape]]:
+    """The input shapes of each inference, smallest first. Sizes that are ranges or lists advance together."""
+    shapes = [getattr(item, "shape", item) for item in items]
+    shapes = [shape if isinstance(shape, tuple | list) else checked_shape(shape) for shape in shapes]
+    series = [size for shape in shapes for size in shape if isinstance(size, _Series)]
+    if any(sizes[MAX_PREPARED_SIZES:] or not sizes for sizes in series):
+        raise InputError(
+            f"A range or list in a shape takes 1 to {MAX_PREPARED_SIZES:,} sizes. For more, give the range a "
+            "step, and pad each batch to the next size in it."
+        )
+    counts = sorted({len(sizes) for sizes in series}) or [1]
+    if len(counts) > 1:
+        raise InputError(
+            f"The ranges in these shapes advance together, and have {' and '.join(map(str, counts))} sizes. "
+            "Make them equally long, or call `prepare` once for each size of one of them."
+        )
+    each = [
+        [
+            checked_shape([size[n] if isinstance(size, _Series) else size for size in shape])
+            for shape in shapes
+        ]
+        for n in range(counts[0])
+    ]
+    return sorted(each, key=lambda inputs: sum(map(math.prod, inputs)))
 
 
 def known_values(port: Port, item: Any) -> np.ndarray | None:

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tensel._base.errors import DeviceError, InputError
+from tensel._base.interrupts import Held
 from tensel._base.limits import MAX_RANK, MAX_TENSOR_ELEMENTS
 from tensel._gl.device import Barrier, Device
 from tensel._gl.host_storage import HostStorage
@@ -166,6 +167,17 @@ class Tensor:
                     "shape."
                 )
         return self._storage
+
+    def _make_room(self, shape: tuple[int, ...]) -> None:
+        """Grows the buffer ahead of `_become`, and keeps the values."""
+        size = 4 * math.prod(shape)
+        if not self._finalizer.alive or size <= self._storage.size:
+            return
+        with Held(), Tensor(self.ctx, self._shape) as kept:
+            self._device.barrier(Barrier.TRANSFERS)
+            kept._storage.copy_from(self._storage, self._nbytes)
+            self._storage.resize(size)
+            self._storage.copy_from(kept._storage, self._nbytes)
 
     def _become(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
         """Takes another shape and type, with undefined values. The buffer only ever grows."""

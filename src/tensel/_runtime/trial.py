@@ -30,15 +30,20 @@ class TrialAnswers:
 
     def __call__(self, graph_break: GraphBreak, answer: np.ndarray) -> np.ndarray:
         self.given += 1
+        if not is_made_up(graph_break, answer):
+            self.computed.append(graph_break)
+            return answer
         node, _ = graph_break.rest.nodes[0]
         if node.op_type == "Trim":
             capacity = graph_break.rest.values[node.inputs[0]].shape[node.attributes["axis"]]
             return np.full_like(answer, min(self._count, capacity))
-        if answer.dtype == np.bool_ and answer.size == 1:
-            self._trips -= 1
-            return np.full_like(answer, self._trips >= 0)
-        self.computed.append(graph_break)
-        return answer
+        self._trips -= 1
+        return np.full_like(answer, self._trips >= 0)
+
+
+def is_made_up(graph_break: GraphBreak, answer: np.ndarray) -> bool:
+    """Whether this is a count or a condition, for which a trial tries values of its own."""
+    return graph_break.rest.nodes[0][0].op_type == "Trim" or (answer.dtype == np.bool_ and answer.size == 1)
 
 
 def unknown_size_inputs(graph: Graph, breaks: Iterable[GraphBreak], known: Collection[int]) -> list[str]:

@@ -26,7 +26,7 @@ from tensel._runtime.gpu_backend import GpuBackend, target_for
 from tensel._runtime.readback import StagingPool
 from tensel._runtime.results import Results
 from tensel._runtime.state import State
-from tensel._runtime.tensor import Tensor, checked_shape
+from tensel._runtime.tensor import Tensor
 from tensel._runtime.tuning import Tuner
 from tensel._runtime.tuning_cache import Winners
 
@@ -214,6 +214,7 @@ class Worker(Paced):
 
         Give them by position or as one dict by name. An input of fixed shape may be left out. Where an
         input's value sets sizes, give an array or a tensor in place of its shape, or use `set_input` first.
+        A size may be a range or a list, as in `prepare((range(1, 65), 8))`. Several advance together.
         """
         for _ in self.prepare_iter(*shapes):
             pass
@@ -222,30 +223,35 @@ class Worker(Paced):
         """`prepare` in short pieces, for a loading screen. Yields its progress, from 0 to 1."""
         return self._warm_up(*self._trial_inputs(shapes))
 
-    def _trial_inputs(self, shapes: Sequence[Any]) -> tuple[list[Shape], dict[int, np.ndarray]]:
-        """The shape of each input at a first inference, and the values of those that were given."""
+    def _trial_inputs(self, shapes: Sequence[Any]) -> tuple[list[list[Shape]], dict[int, np.ndarray]]:
+        """The input shapes of each first inference to prepare, and the values that were given."""
         self._enter_idle()
         known: dict[int, Any] = {
             index: port.shape for index, port in enumerate(self._ports) if not signature.is_dynamic(port)
         }
-        if any(isinstance(shape, numbers.Number) for shape in shapes):
-            raise InputError("Give each input's shape as one tuple, such as prepare((1, 3, 64, 64)).")
+        if any(isinstance(shape, numbers.Number | range) for shape in shapes):
+            raise InputError(
+                "Give each input's shape as one tuple, such as prepare((1, 3, 64, 64)) or "
+                "prepare((range(1, 65), 8))."
+            )
         items = signature.in_order(self._ports, shapes, known | self._bound, self._state.first_shapes)
-        checked = [checked_shape(getattr(item, "shape", item)) for item in items]
-        signature.check_shapes(self._ports, checked)
+        checked = signature.shapes_to_prepare(items)
+        for inputs in checked:
+            signature.check_shapes(self._ports, inputs)
         values = map(signature.known_values, self._ports, items)
         return checked, {index: array for index, array in enumerate(values) if array is not None}
 
-    def _warm_up(self, shapes: list[Shape], values: dict[int, np.ndarray]) -> Iterator[float]:
+    def _warm_up(self, each: list[list[Shape]], values: dict[int, np.ndarray]) -> Iterator[float]:
         yield 0.0
         share = 0.7 if self._state.can_change_shape else 1.0
-        outputs = yield from self._warm_up_once(shapes, values, 0.0, share)
-        if outputs is not None and (steady := self._state.shapes_after(shapes, outputs)) != shapes:
-            yield from self._warm_up_once(steady, values, share, 1 - share)
+        for number, shapes in enumerate(each):
+            outputs = yield from self._warm_up_once(shapes, values, number, share, len(each))
+            if outputs is not None and (steady := self._state.shapes_after(shapes, outputs)) != shapes:
+                yield from self._warm_up_once(steady, values, number + share, 1 - share, len(each))
         yield 1.0
 
     def _warm_up_once(
-        self, shapes: list[Shape], values: dict[int, np.ndarray], start: float, span: float
+        self, shapes: list[Shape], values: dict[int, np.ndarray], start: float, span: float, total: int
     ) -> Generator[float, None, list[Shape] | None]:
         zeros = {index: np.zeros(shapes[index], np.uint32) for index in self._state.first_shapes}
         pieces, reached = self._backend.warm_up(shapes, values | zeros), 0.0
@@ -255,19 +261,19 @@ class Worker(Paced):
                 reached = max(reached, next(pieces))
             except StopIteration as end:
                 return end.value
-            yield start + span * reached
+            yield (start + span * reached) / total
 
     def tune(self, *shapes: Any, progress_bar: bool = True) -> None:
         """Times the variants of each kernel for inputs of these shapes, as `prepare` takes them.
 
         The fastest are kept in the user's cache folder for every later worker on this device. It blocks for
-        seconds to minutes, and leaves the worker prepared.
+        seconds to minutes, and leaves the worker prepared. Of a range, it times the largest size.
         """
         require("rich", purpose="Worker.tune")
         from rich.console import Console
         from rich.progress import Progress
 
-        checked, _ = self._trial_inputs(shapes)
+        (*_, checked), _ = self._trial_inputs(shapes)
         if not isinstance(self._backend, GpuBackend):
             raise InputError("Only backend='gpu' has kernels to tune.")
         self._backend.plans.first_part(checked)  # words the error for shapes that the model cannot take
