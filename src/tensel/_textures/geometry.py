@@ -48,6 +48,8 @@ class Placement(NamedTuple):
     def picture_pixels(self, picture: Size) -> tuple[int, int, int, int]:
         """Bounds on the picture pixels that `content` covers."""
         left, top, right, bottom = self.content
+        if left == right or top == bottom:
+            return 0, 0, 0, 0
         xs, ys = zip(
             *[self.to_picture.apply(x, y) for x in (left, right) for y in (top, bottom)], strict=True
         )

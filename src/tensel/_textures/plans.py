@@ -14,7 +14,8 @@ from tensel._base.errors import DeviceError, InputError
 from tensel._gl.device import Limits
 from tensel._gl.surfaces import Surface
 from tensel._textures import channels, uniforms
-from tensel._textures.geometry import Size, place_samples
+from tensel._textures.geometry import Size
+from tensel._textures.parts import place_drawn, place_part, whole_size
 from tensel._textures.transform import TextureTransform
 
 GROUP_WIDTH, GROUP_HEIGHT = 32, 4  # of to_tensor
@@ -71,12 +72,12 @@ def plan_writes(transform: TextureTransform, source: Surface, slot: Slot, limits
     size, count, dispatches = _channel_writes(
         transform.with_region(None), _fades(transform), source, slot, limits
     )
-    placement = place_samples(transform, source.size, size)
+    placement = place_part(transform, source.size, size)
     if _fades(transform):
         placement = placement._replace(content=(0, 0, *size))
     sampling = uniforms.picture_sampling(placement, transform.filter, source.size)
     whole = [Dispatch(sampling + words, span, rows) for words, span, rows in dispatches]
-    path = Path.GENERAL if transform.filter == "warp" else _path(transform, slot.dtype, source.size == size)
+    path = Path.GENERAL if transform.filter == "warp" else _path(transform, slot.dtype, source.size, size)
     return Writes(whole, count, path, size)
 
 
@@ -90,17 +91,19 @@ def plan_draw(
     transform: TextureTransform, target: Surface, slot: Slot, limits: Limits, covers: bool = False
 ) -> Draw:
     size, count, words, span = _channel_reads(transform.with_region(None), target, slot, limits)
-    placement = place_samples(transform, target.size, size)
+    placement, shown = place_drawn(transform, target.size, size)
     covers_picture = covers or (transform.region is None and transform.fit != "crop")
-    sampling = uniforms.tensor_sampling(placement, transform.filter, covers_picture)
-    left, top, right, bottom = (0, 0, *target.size) if covers else placement.picture_pixels(target.size)
+    sampling = uniforms.tensor_sampling(
+        placement, transform.filter, None if covers_picture else shown.content
+    )
+    left, top, right, bottom = (0, 0, *target.size) if covers else shown.picture_pixels(target.size)
     viewport = left, target.size[1] - bottom, max(right - left, 0), max(bottom - top, 0)
-    path = _path(transform, slot.dtype, target.size == size) if covers_picture else Path.GENERAL
+    path = _path(transform, slot.dtype, target.size, size) if covers_picture else Path.GENERAL
     return Draw(sampling + words, span, count, path, viewport)
 
 
-def _path(transform: TextureTransform, dtype: np.dtype, is_same_size: bool) -> Path:
-    is_copy = is_same_size and transform.region is None
+def _path(transform: TextureTransform, dtype: np.dtype, picture: Size, tensor: Size) -> Path:
+    is_copy = picture == whole_size(transform, tensor) and transform.region is None
     if dtype.kind != "f" or transform.color_space != "stored" or (transform.filter == "area" and not is_copy):
         return Path.GENERAL
     return Path.ONE_TAP if is_copy or transform.filter == "nearest" else Path.FOUR_TAPS

@@ -11,7 +11,7 @@ import numpy as np
 from tensel._gl.surfaces import Surface
 from tensel._ir import dtypes
 from tensel._textures.channels import Route
-from tensel._textures.geometry import Affine, Placement, Size
+from tensel._textures.geometry import Affine, Box, Placement, Size
 
 _MOST_TAPS = 250  # on each axis; llvmpipe silently ends a shader's loops after 65,535 trips
 _COARSE_STEPS = 256
@@ -68,13 +68,13 @@ def picture_sampling(placement: Placement, filter_name: str, picture: Size) -> b
     return words + texels + _FOUR_INTEGERS.pack(*placement.content_pixels)
 
 
-def tensor_sampling(placement: Placement, filter_name: str, covers_picture: bool) -> bytes:
-    """Words 0 to 6 for reading a tensor. No tap reaches into its letterbox bars."""
+def tensor_sampling(placement: Placement, filter_name: str, shown: Box | None) -> bytes:
+    """Words 0 to 6 for reading a tensor. No tap reaches into its letterbox bars. None shows it everywhere."""
     words, x, y = _sampling(placement.to_picture.inverse(), filter_name)
     left, top, right, bottom = placement.content_pixels
-    covered = [axis.corner(edge) for axis, edge in zip((x, y, x, y), placement.content, strict=True)]
+    covered = shown and [axis.corner(edge) for axis, edge in zip((x, y, x, y), shown, strict=True)]
     texels = _FOUR_INTEGERS.pack(left, top, right - 1, bottom - 1)
-    return words + texels + _FOUR_FLOATS.pack(*(_EVERYWHERE if covers_picture else covered))
+    return words + texels + _FOUR_FLOATS.pack(*(covered or _EVERYWHERE))
 
 
 def routing(routes: Sequence[Route]) -> bytes:

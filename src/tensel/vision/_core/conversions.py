@@ -87,22 +87,32 @@ class Conversions:
         self, draws: Sequence[tuple[Tensor, Canvas, TextureTransform]], size: Size
     ) -> Generator[None, None, list[moderngl.Texture]]:
         """The textures all change in one frame, so that they always show the same result."""
-        textures, spares = [canvas.fit(size) for _, canvas, _ in draws], []
-        for (tensor, canvas, transform), texture in zip(draws, textures, strict=True):
-            drawing = partial(bind_to_texture, tensor=tensor, transform=transform)
-            if len(draws) == 1 and self._at_once(partial(drawing, target=texture), size):
-                return textures
-            spare = self._spares.setdefault(canvas, Canvas(self._device, texture.components, texture.dtype))
-            spares.append(spare.fit(size))
-            yield from self._spread(partial(drawing, target=spares[-1]))
+        for tensor, canvas, transform in draws:
+            texture = canvas.fit(size)
+            drawing = partial(bind_to_texture, tensor=tensor, target=texture, transform=transform)
+            if len(draws) == 1 and self._at_once(drawing, size):
+                return [texture]
+            yield from self.to_spare(tensor, canvas, size, transform)
+        return (yield from self.show([canvas for _, canvas, _ in draws], size))
 
-        def show() -> None:
-            for spare, texture in zip(spares, textures, strict=True):
-                self._surfaces.copy(spare, texture)
+    def to_spare(
+        self, tensor: Tensor, canvas: Canvas, size: Size, transform: TextureTransform
+    ) -> Iterator[None]:
+        """Draws what the canvas gets at `show`."""
+        texture = canvas.fit(size)
+        spare = self._spares.setdefault(canvas, Canvas(self._device, texture.components, texture.dtype))
+        return self._spread(
+            partial(bind_to_texture, tensor=tensor, target=spare.fit(size), transform=transform)
+        )
 
-        while not self._allowance.transfer(self._copy_cost((size[0], size[1] * len(draws))), show):
+    def show(self, canvases: Sequence[Canvas], size: Size) -> Generator[None, None, list[moderngl.Texture]]:
+        def copy() -> None:
+            for canvas in canvases:
+                self._surfaces.copy(self._spares[canvas].fit(size), canvas.fit(size))
+
+        while not self._allowance.transfer(self._copy_cost((size[0], size[1] * len(canvases))), copy):
             yield
-        return textures
+        return [canvas.fit(size) for canvas in canvases]
 
     def cover(self, tensor: Tensor, texture: moderngl.Texture, transform: TextureTransform) -> Iterator[None]:
         """Draws all of a texture that nothing shows yet. The tensor's edge is repeated outside its region."""
