@@ -19,9 +19,13 @@ def read(path):
     return cv2.imread(str(path))[..., ::-1]
 
 
-def snippet(page, language="python"):
+def snippets(page, language="python"):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def snippet(page, language="python"):
+    return snippets(page, language)[0]
 
 
 def steepest(pixels):
