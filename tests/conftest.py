@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import tensel as ts
-from tests.support import gpu_kernels, user_folders
+from tests.support import gpu_kernels, old_opengl, user_folders
 from tests.support.shader_log import record_shaders
 from tests.support.tracing import Trace
 
@@ -16,6 +16,7 @@ def pytest_addoption(parser):
         "--slow", action="store_true", help="also run tests that download models or take minutes"
     )
     parser.addoption("--gpu-kernels", action="store_true", help="run the kernels that a GPU gets")
+    parser.addoption("--opengl", choices=("4.1", "3.3"), help="run without compute shaders, as on a Mac")
     parser.addoption(
         "--minimum-limits",
         action="store_true",
@@ -27,6 +28,9 @@ def pytest_configure(config):
     user_folders.isolate(config)
     if config.getoption("--gpu-kernels"):
         gpu_kernels.enforce(pytest.MonkeyPatch())
+    if version := config.getoption("--opengl"):
+        old_opengl.enforce(pytest.MonkeyPatch(), version)
+        config.pluginmanager.register(old_opengl)
     if config.getoption("--minimum-limits"):
         from tests.support import minimum_limits
 

@@ -3,7 +3,7 @@
 #include "code"
 
 // Applies the fused elementwise work to one result and stores it. The result's spare lanes must be zero.
-void emit(vec4 result, int batch, int slice, int row, int column) {
+void emit(vec4 result, int batch, int slice, int row, int column, int nth) {
     int index = ((batch * p_out_slices + slice) * p_out_height + row) * p_out_width + column;
-    store_y(index, finish(result, index, ivec4(batch, slice, row, column)));
+    store_nth_y(nth, index, finish(result, index, ivec4(batch, slice, row, column)));
 }

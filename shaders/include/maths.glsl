@@ -1,4 +1,5 @@
 // Scalar functions with the results that ONNX asks for where GLSL leaves them open.
+#include "include/dialect.glsl"
 
 #define NAN uintBitsToFloat(0x7FC00000u)
 #define INFINITY uintBitsToFloat(0x7F800000u)

@@ -15,7 +15,7 @@ shared vec4 staged[STAGE * STEP_WEIGHTS];
 #define WEIGHT(i) w(i)
 #endif
 
-vec4 sum[PIXELS][SLICES];
+vec4 sum[PIXELS * SLICES];
 
 // `origin` is the first input slice; `top` and `left` are where the first pixel's window starts.
 void accumulate(int step, int weights, int origin, int top, int left) {
@@ -26,32 +26,30 @@ void accumulate(int step, int weights, int origin, int top, int left) {
     int start = origin + step * p_plane + top * p_width + left;
 
     // Taps that fall on the same input are the same expression, which the compiler reads once.
-    vec4 inputs[PIXELS][TAPS];
+    vec4 inputs[PIXELS * TAPS];
     UNROLL(p, PIXELS) {
         for (int i = 0; i < TAPS; i++) {
             int offset = p * STRIDE + i * GAP;
             int at = start + offset;
 #if PADDED
             bool inside = uint(top) < uint(p_height) && uint(left + offset) < uint(p_width);
-            inputs[p][i] = mix(vec4(0.0), x(inside ? at : 0), bvec4(inside));
+            inputs[p * TAPS + i] = mix(vec4(0.0), x(inside ? at : 0), bvec4(inside));
 #else
-            inputs[p][i] = x(at);
+            inputs[p * TAPS + i] = x(at);
 #endif
         }
     }
     UNROLL(s, SLICES) {
-        vec4 weight[TAPS][LANES];
-        for (int i = 0; i < TAPS; i++) {
-            for (int j = 0; j < LANES; j++) weight[i][j] = WEIGHT(weights + s * SLICE_WEIGHTS + i * LANES + j);
-        }
+        vec4 weight[SLICE_WEIGHTS];
+        for (int i = 0; i < SLICE_WEIGHTS; i++) weight[i] = WEIGHT(weights + s * SLICE_WEIGHTS + i);
         // One output at a time: on a CPU that keeps its weights in registers.
         UNROLL(lane, OUT_LANES) {
             for (int p = 0; p < PIXELS; p++) {
-                float total = sum[p][s][lane];
+                float total = sum[p * SLICES + s][lane];
                 for (int i = 0; i < TAPS; i++) {
-                    for (int j = 0; j < LANES; j++) total += weight[i][j][lane] * inputs[p][i][j];
+                    for (int j = 0; j < LANES; j++) total += weight[i * LANES + j][lane] * inputs[p * TAPS + i][j];
                 }
-                sum[p][s][lane] = total;
+                sum[p * SLICES + s][lane] = total;
             }
         }
     }
@@ -78,7 +76,7 @@ void main() {
 #endif
     for (int s = 0; s < SLICES; s++) {
         vec4 start = bias(block * SLICES + s);
-        for (int p = 0; p < PIXELS; p++) sum[p][s] = start;
+        for (int p = 0; p < PIXELS; p++) sum[p * SLICES + s] = start;
     }
     int top = row * p_row_stride - p_top;
     int left = column * STRIDE - p_left;
@@ -101,7 +99,7 @@ void main() {
     if (tile >= p_tiles) return;
     UNROLL(s, SLICES) {
         UNROLL(p, PIXELS) {
-            emit(sum[p][s], batch, slice + s, row, column + p);
+            emit(sum[p * SLICES + s], batch, slice + s, row, column + p, p);
         }
     }
 }

@@ -19,6 +19,6 @@ void main() {
         angle += turn;
         if (angle >= p_length.x) angle -= p_length.x;
     }
-    store_y(2 * index, total.x);
-    store_y(2 * index + 1, total.y);
+    store_nth_y(0, 2 * index, total.x);
+    store_nth_y(1, 2 * index + 1, total.y);
 }

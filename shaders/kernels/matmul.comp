@@ -3,7 +3,7 @@
 #include "include/kernel.glsl"
 
 int batch, first_row, first_four;
-y_type sum[ROWS][FOURS];
+y_type sum[ROWS * FOURS];
 
 a_type read_left(int row, int k) {
     return a(batch * p_a_batch + min(row, p_rows - 1) * p_depth + k);
@@ -33,7 +33,7 @@ void accumulate(int k) {
         b_type right[4];
         for (int j = 0; j < 4; j++) right[j] = RIGHT(4 * k + j, f);
         for (int r = 0; r < ROWS; r++) {
-            for (int j = 0; j < 4; j++) sum[r][f] += left[r][j] * right[j];
+            for (int j = 0; j < 4; j++) sum[r * FOURS + f] += left[r][j] * right[j];
         }
     }
 }
@@ -47,7 +47,7 @@ void main() {
 #endif
     first_four = peel(batch, p_across) * FOURS * SPACING;
     first_row = peel(batch, p_down) * ROWS * SPACING;
-    for (int r = 0; r < ROWS; r++) for (int f = 0; f < FOURS; f++) sum[r][f] = y_type(0);
+    for (int r = 0; r < ROWS; r++) for (int f = 0; f < FOURS; f++) sum[r * FOURS + f] = y_type(0);
 #if SHARED
     across = int(gl_LocalInvocationID.x) % SIDE;
     down = int(gl_LocalInvocationID.x) / SIDE;
@@ -73,7 +73,8 @@ void main() {
     UNROLL(r, ROWS) {
         UNROLL(f, FOURS) {
             int row = first_row + r * SPACING, four = first_four + f * SPACING;
-            if (row < p_rows && four < p_fours) store_y((batch * p_rows + row) * p_fours + four, sum[r][f]);
+            int nth = r * FOURS + f;
+            if (row < p_rows && four < p_fours) store_nth_y(nth, (batch * p_rows + row) * p_fours + four, sum[nth]);
         }
     }
 }

@@ -35,5 +35,5 @@ void main() {
 #if MEAN
     total /= float(max(count, 1));
 #endif
-    emit(without_spare_lanes(total, p_out_channels - 4 * slice), batch, slice, row, column);
+    emit(without_spare_lanes(total, p_out_channels - 4 * slice), batch, slice, row, column, 0);
 }

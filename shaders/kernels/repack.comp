@@ -13,7 +13,7 @@ void main() {
 #if PACKS
     for (int i = 0; i < 4; i++) block[i] = x(first + min(i, used - 1) * p_quads.x);
     block = transpose(block);
-    for (int i = 0; i < 4; i++) store_y(4 * index + i, without_spare_lanes(block[i], used));
+    for (int i = 0; i < 4; i++) store_nth_y(i, 4 * index + i, without_spare_lanes(block[i], used));
 #else
     for (int i = 0; i < 4; i++) block[i] = x(4 * index + i);
     block = transpose(block);

@@ -24,5 +24,5 @@ void main() {
         }
     }
 #endif
-    emit(total, batch, slice, row, column);
+    emit(total, batch, slice, row, column, 0);
 }

@@ -1,4 +1,5 @@
 // Softmax over LENGTH elements in one thread; if PACKED, over the channels of LENGTH slices.
+// Feedback needs two passes: one with TOTALS finds each line's top and total, and then a thread makes one result.
 #include "include/kernel.glsl"
 
 #if PACKED
@@ -14,23 +15,35 @@ float sum_of(vec4 v) { return v.x + v.y + v.z + v.w; }
 #define sum_of(v) (v)
 #endif
 
-void main() {
-    int outer = thread_index();
-    if (outer >= p_threads) return;
-    int inner = peel(outer, p_inner);
-    int start = outer * LENGTH * p_inner.x + inner;
+x_type result(int start, int i, float top, float total) {
+#if LOG
+    return KEEP((READ(i) - top) - log(total), i);
+#else
+    return KEEP(exp(READ(i) - top) / total, i);
+#endif
+}
 
+void main() {
+    int index = thread_index();
+    if (index >= p_threads) return;
+    int outer = index;
+    int inner = peel(outer, p_inner);
+#if FEEDBACK && !TOTALS
+    int i = peel(outer, p_line);
+    vec4 line = totals(outer * p_inner.x + inner);
+    store_y(index, result(outer * LENGTH * p_inner.x + inner, i, line.x, line.y));
+#else
+    int start = outer * LENGTH * p_inner.x + inner;
     x_type tops = READ(0);
     for (int i = 1; i < LENGTH; i++) tops = max(tops, READ(i));
     float top = largest_of(tops);
     x_type sums = x_type(0.0);
     for (int i = 0; i < LENGTH; i++) sums += KEEP(exp(READ(i) - top), i);
     float total = sum_of(sums);
-    for (int i = 0; i < LENGTH; i++) {
-#if LOG
-        store_y(start + i * p_inner.x, KEEP((READ(i) - top) - log(total), i));
+#if TOTALS
+    store_y(index, vec4(top, total, 0.0, 0.0));
 #else
-        store_y(start + i * p_inner.x, KEEP(exp(READ(i) - top) / total, i));
+    for (int i = 0; i < LENGTH; i++) store_y(start + i * p_inner.x, result(start, i, top, total));
 #endif
-    }
+#endif
 }

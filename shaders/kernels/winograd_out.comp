@@ -26,7 +26,7 @@ void main() {
         transform(v[i][0], v[i][1], v[i][2], v[i][3], v[i][4], v[i][5]);
         UNROLL(j, 4) {
             int row = tile.z + i, column = tile.w + j;
-            if (row < p_out_height && column < p_out_width) emit(v[i][j] + offset, tile.x, tile.y, row, column);
+            if (row < p_out_height && column < p_out_width) emit(v[i][j] + offset, tile.x, tile.y, row, column, 0);
         }
     }
 }

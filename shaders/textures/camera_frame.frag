@@ -2,7 +2,7 @@
 
 layout(binding = 0) uniform sampler2D frame;
 // x is how many texels a pixel takes: 1, or 3 that hold one channel each.
-layout(location = 0) uniform ivec4 words[1];
+uniform ivec4 words[1];
 layout(location = 0) out vec4 color;
 
 vec4 texel(int x, int y) {

@@ -6,7 +6,9 @@
 // PATH is GENERAL, or a short cut for float tensors without a change of colour space: ONE_TAP or FOUR_TAPS.
 // llvmpipe runs both sides of every branch, so only what is compiled out saves time there.
 
-layout(location = 0) uniform ivec4 words[WORDS];
+#include "include/dialect.glsl"
+
+uniform ivec4 words[WORDS];
 
 #define FLOATS(index) intBitsToFloat(words[index])
 

@@ -1,4 +1,5 @@
 // One invocation for each pixel of the tensor. Defines: CHANNELS (written by each), SRGB_TEXTURE.
+// With FEEDBACK, one for each element of whole rows. KEEPS then says that some are of other channels.
 #define WORDS 18
 #include "textures/resample.glsl"
 
@@ -11,9 +12,7 @@
 #define FIRST_ROW words[17].x
 #define IS_FINITE (words[17].y != 0)
 
-layout(local_size_x = GROUP_WIDTH, local_size_y = GROUP_HEIGHT) in;
 layout(binding = 0) uniform sampler2D picture;
-layout(std430, binding = 0) writeonly buffer Tensor { uint elements[]; };
 
 vec4 fetch(ivec2 texel) {
     vec4 color = texelFetch(picture, ivec2(texel.x, PICTURE_HEIGHT - 1 - texel.y), 0);
@@ -38,11 +37,7 @@ vec4 finish_warp(vec4 color, vec2 corner) {
     return floor(color * 255.0 + (0.5 + 0.5 / 1024.0)) / 255.0;
 }
 
-void main() {
-    ivec2 local = ivec2(gl_GlobalInvocationID.xy) + ivec2(0, FIRST_ROW);
-    ivec2 pixel = BAND.xy + local;
-    if (any(greaterThanEqual(pixel, BAND.zw))) return;
-
+uvec4 elements_of(ivec2 pixel) {
     vec2 first, fraction;
     locate(pixel, first, fraction);
     if (IS_WARP) fraction = roundEven(fraction * 32.0) / 32.0;
@@ -53,8 +48,37 @@ void main() {
     if (PATH == GENERAL) color = mix(color, encode_srgb(color), IS_GAMMA);
     if (IS_WARP) color = finish_warp(color, first + fraction);
     bool is_bar = any(lessThan(pixel, CONTENT.xy)) || any(greaterThanEqual(pixel, CONTENT.zw));
-    uvec4 values = to_elements((is_bar ? CONSTANT : color) * SCALE + BIAS);
+    return to_elements((is_bar ? CONSTANT : color) * SCALE + BIAS);
+}
 
+#if FEEDBACK
+flat out uint element;
+#if KEEPS
+layout(binding = 1) uniform usamplerBuffer before;
+#endif
+
+void main() {
+    int row = gl_VertexID / STRIDES.y, in_row = gl_VertexID - row * STRIDES.y;
+    int column = CHANNELS == 1 && KEEPS == 0 ? in_row : in_row / STRIDES.x;
+    uvec4 values = elements_of(BAND.xy + ivec2(column, FIRST_ROW + row));
+#if KEEPS
+    element = texelFetch(before, gl_VertexID).x;
+#else
+    element = values.x;
+#endif
+    for (int channel = 0; channel < CHANNELS; ++channel) {
+        if (CHANNEL_OFFSETS[channel] == in_row - column * STRIDES.x) element = values[channel];
+    }
+}
+#else
+layout(local_size_x = GROUP_WIDTH, local_size_y = GROUP_HEIGHT) in;
+layout(std430, binding = 0) writeonly buffer Tensor { uint elements[]; };
+
+void main() {
+    ivec2 local = ivec2(gl_GlobalInvocationID.xy) + ivec2(0, FIRST_ROW);
+    if (any(greaterThanEqual(BAND.xy + local, BAND.zw))) return;
+    uvec4 values = elements_of(BAND.xy + local);
     ivec4 index = CHANNEL_OFFSETS + local.x * STRIDES.x + local.y * STRIDES.y;
     for (int channel = 0; channel < CHANNELS; ++channel) elements[index[channel]] = values[channel];
 }
+#endif

@@ -10,9 +10,9 @@ from tensel._gl.timers import TimestampTimer
 from tests.support.host import live_objects
 
 
-@pytest.mark.parametrize("version", [330, 410])
+@pytest.mark.parametrize("version", [210, 320])
 def test_an_old_context_is_refused_with_the_remedy(version):
-    with pytest.raises(ts.DeviceError, match=rf"OpenGL {version / 100}.*Ask for a 4\.3"):
+    with pytest.raises(ts.DeviceError, match=rf"OpenGL {version / 100}.*Ask for a core context"):
         Device.of(SimpleNamespace(version_code=version))
 
 

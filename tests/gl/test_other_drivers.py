@@ -23,7 +23,7 @@ def other(ctx):
     context.release()
 
 
-def test_contexts_whose_fences_have_the_same_numbers_are_told_apart(ctx, monkeypatch):
+def test_contexts_whose_objects_have_the_same_numbers_are_told_apart(ctx, monkeypatch):
     device, other = Device.of(ctx), ts.create_context()
     try:
         monkeypatch.setattr(device, "_marker", Device.of(other)._marker)

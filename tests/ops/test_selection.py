@@ -123,7 +123,9 @@ def test_unique_past_the_loop_cap(ctx):
     check_operator(ctx, "Unique", x, outputs=4)
 
 
-@pytest.mark.parametrize("target", [None, Target()], ids=["this device", "any GPU"])
+@pytest.mark.parametrize(
+    "target", [None, pytest.param(Target(), marks=pytest.mark.compute)], ids=["this device", "any GPU"]
+)
 def test_suppression_in_slices_over_changing_scenes(ctx, target):
     rng = np.random.default_rng(0)
     settings = Const([INT64_MAX]), Const([0.4], np.float32), Const([0.5], np.float32)

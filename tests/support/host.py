@@ -74,7 +74,7 @@ _SWITCHES = {
     "clip distance 0": 0x3000,
     "clip distance 5": 0x3005,
 }
-_INDEXED_SWITCHES = {"blend": 0x0BE2, "scissor test": 0x0C11}
+_BLEND, _SCISSOR_TEST = 0x0BE2, 0x0C11
 _PIXEL_STORE = {
     f"{way} {name}": (base + offset, hostile)
     for way, base in (("unpack", 0x0CF0), ("pack", 0x0D00))
@@ -97,8 +97,8 @@ _BUFFERS = {
     "draw indirect buffer": (0x8F3F, 0x8F43),
     "storage buffer": (0x90D2, 0x90D3),
     "uniform buffer": (0x8A11, 0x8A28),
+    "feedback buffer": (0x8C8E, 0x8C8F),
 }
-_INDEXED_BUFFERS = ("storage buffer", "uniform buffer")  # start and size follow the binding's number
 _TEXTURES = {"2D": (0x0DE1, 0x8069), "multisample": (0x9100, 0x9104), "buffer": (0x8C2A, 0x8C2C)}
 _IMAGE = (0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E)
 _VALUES = {
@@ -120,6 +120,30 @@ _VALUES = {
 _TEXTURE0 = 0x84C0
 
 
+def _has_compute(ctx):
+    return ctx.version_code >= 430
+
+
+def _buffers(ctx):
+    newer = (
+        () if _has_compute(ctx) else ("dispatch indirect buffer", "draw indirect buffer", "storage buffer")
+    )
+    return {name: codes for name, codes in _BUFFERS.items() if name not in newer}
+
+
+def _indexed_buffers(ctx, index):
+    """The queries for the name, the start and the size of each kind that has this index."""
+    found = {"feedback buffer": (0x8C8F, 0x8C84, 0x8C85)} if index < 4 else {}
+    for name in {"storage buffer", "uniform buffer"} & _buffers(ctx).keys():
+        found[name] = tuple(_BUFFERS[name][1] + part for part in range(3))
+    return found
+
+
+def _indices(ctx):
+    """Of viewports, scissor boxes and blend functions. OpenGL 3.3 has one of each, with no index."""
+    return range(POINTS) if ctx.version_code >= 410 else [None]
+
+
 def _units(ctx):
     return [*range(POINTS), ctx.default_texture_unit]
 
@@ -130,18 +154,20 @@ def snapshot(ctx):
     state = {name: gl.get(code) for name, code in _VALUES.items()}
     state |= {name: bool(gl.IsEnabled(code)) for name, code in _SWITCHES.items()}
     state |= {name: gl.get(code) for name, (code, _) in _PIXEL_STORE.items()}
-    state |= {name: gl.get(binding) for name, (_, binding) in _BUFFERS.items()}
+    state |= {name: gl.get(binding) for name, (_, binding) in _buffers(ctx).items()}
     if ctx.version_code >= 450:
         state["clip control"] = gl.get(0x935C), gl.get(0x935D)
     for index in range(POINTS):
-        for name, code in _INDEXED_SWITCHES.items():
-            state[name, index] = bool(gl.IsEnabledi(code, index))
-        for name in _INDEXED_BUFFERS:
-            state[name, index] = tuple(gl.get(_BUFFERS[name][1] + part, index) for part in range(3))
-        state["image", index] = tuple(gl.get(code, index) for code in _IMAGE)
+        state["blend", index] = bool(gl.IsEnabledi(_BLEND, index))
+        for name, queries in _indexed_buffers(ctx, index).items():
+            state[name, index] = tuple(gl.get(query, index) for query in queries)
+        if _has_compute(ctx):
+            state["image", index] = tuple(gl.get(code, index) for code in _IMAGE)
+        state["colour mask", index] = gl.get(0x0C23, index, 4)
+    for index in _indices(ctx):
+        state["scissor test", index] = bool(gl.IsEnabledi(_SCISSOR_TEST, index or 0))
         state["viewport", index] = gl.get(0x0BA2, index, 4)
         state["scissor box", index] = gl.get(0x0C10, index, 4)
-        state["colour mask", index] = gl.get(0x0C23, index, 4)
         state["blend factors", index] = tuple(
             gl.get(code, index) for code in (0x80C9, 0x80C8, 0x80CB, 0x80CA)
         )
@@ -175,22 +201,30 @@ def restore(ctx, state):
     for name, (code, _) in _PIXEL_STORE.items():
         gl.PixelStorei(code, state[name])
     for index in range(POINTS):
-        for name, code in _INDEXED_SWITCHES.items():
-            (gl.Enablei if state[name, index] else gl.Disablei)(code, index)
-        for name in _INDEXED_BUFFERS:
+        (gl.Enablei if state["blend", index] else gl.Disablei)(_BLEND, index)
+        for name in _indexed_buffers(ctx, index):
             buffer, start, size = state[name, index]
             if size and gl.IsBuffer(buffer):
                 gl.BindBufferRange(_BUFFERS[name][0], index, buffer, start, size)
             else:
                 gl.BindBufferBase(_BUFFERS[name][0], index, buffer if gl.IsBuffer(buffer) else 0)
-        image, *view = state["image", index]
-        gl.BindImageTexture(index, image if gl.IsTexture(image) else 0, *view)
-        gl.ViewportIndexedf(index, *map(float, state["viewport", index]))
-        gl.ScissorIndexed(index, *state["scissor box", index])
+        if _has_compute(ctx):
+            image, *view = state["image", index]
+            gl.BindImageTexture(index, image if gl.IsTexture(image) else 0, *view)
         gl.ColorMaski(index, *state["colour mask", index])
-        gl.BlendFuncSeparatei(index, *state["blend factors", index])
-        gl.BlendEquationSeparatei(index, *state["blend equations", index])
-    for name, (target, _) in _BUFFERS.items():
+    for index in _indices(ctx):
+        (gl.Enablei if state["scissor test", index] else gl.Disablei)(_SCISSOR_TEST, index or 0)
+        if index is None:
+            gl.Viewport(*state["viewport", index])
+            gl.Scissor(*state["scissor box", index])
+            gl.BlendFuncSeparate(*state["blend factors", index])
+            gl.BlendEquationSeparate(*state["blend equations", index])
+        else:
+            gl.ViewportIndexedf(index, *map(float, state["viewport", index]))
+            gl.ScissorIndexed(index, *state["scissor box", index])
+            gl.BlendFuncSeparatei(index, *state["blend factors", index])
+            gl.BlendEquationSeparatei(index, *state["blend equations", index])
+    for name, (target, _) in _buffers(ctx).items():
         gl.BindBuffer(target, state[name] if gl.IsBuffer(state[name]) else 0)
     for unit in _units(ctx):
         gl.ActiveTexture(_TEXTURE0 + unit)
@@ -225,20 +259,25 @@ def live_objects(ctx):
     return counts
 
 
-_VERTEX_SHADER = """#version 430 core
+_VERTEX_SHADER = """
 out vec2 place;
 void main() {
     place = vec2(gl_VertexID & 1, gl_VertexID >> 1) * 2.0;
     gl_Position = vec4(place * 2.0 - 1.0, 0.0, 1.0);
 }"""
-_FRAGMENT_SHADER = """#version 430 core
-layout(binding = 0) uniform sampler2D picture;
+_FRAGMENT_SHADER = """
+#if __VERSION__ >= 430
 layout(binding = 1) uniform samplerBuffer table;
 layout(std430, binding = 0) readonly buffer Storage { vec4 stored; };
-layout(std140, binding = 0) uniform Block { vec4 given; };
+#define NEWER (texelFetch(table, 1) + stored)
+#else
+#define NEWER vec4(0.5)
+#endif
+uniform sampler2D picture;
+layout(std140) uniform Block { vec4 given; };
 in vec2 place;
 out vec4 color;
-void main() { color = (texture(picture, place) + texelFetch(table, 1) + stored + given) / 4.0; }"""
+void main() { color = (texture(picture, place) + NEWER + given) / 4.0; }"""
 
 
 class Host:
@@ -261,7 +300,8 @@ class Host:
         self._multisample = self._owned(ctx.texture((4, 4), 4, samples=4))
         self._canvas = self._owned(ctx.texture((16, 16), 4))
         self._framebuffers = [self._owned(ctx.framebuffer(color)) for color in (self._canvas, self._texture)]
-        self._program = self._owned(ctx.program(_VERTEX_SHADER, _FRAGMENT_SHADER))
+        version = f"#version {430 if _has_compute(ctx) else 330} core"
+        self._program = self._owned(ctx.program(version + _VERTEX_SHADER, version + _FRAGMENT_SHADER))
         # With this sampler, a texture that has no mipmaps reads as black, even through texelFetch.
         self._sampler = self._owned(ctx.sampler(filter=(moderngl.LINEAR_MIPMAP_LINEAR, moderngl.LINEAR)))
         self._texture.build_mipmaps()
@@ -287,7 +327,7 @@ class Host:
         state = dict(self._calm)
         state |= dict.fromkeys(_SWITCHES, True)
         state |= {name: hostile for name, (_, hostile) in _PIXEL_STORE.items()}
-        state |= dict.fromkeys(_BUFFERS, self._buffers[2].glo)
+        state |= dict.fromkeys(_buffers(self.ctx), self._buffers[2].glo)
         state |= {
             "program": self._program.glo,
             "vertex array": self._vertex_array,
@@ -304,15 +344,16 @@ class Host:
         if "clip control" in state:
             state["clip control"] = 0x8CA2, 0x935F
         for index in range(POINTS):
-            for name in _INDEXED_SWITCHES:
-                state[name, index] = index != 1
-            for name in _INDEXED_BUFFERS:  # ranges and whole buffers in turn
+            state["blend", index] = index != 1
+            for name in _indexed_buffers(self.ctx, index):  # ranges and whole buffers in turn
                 span = (0, 0) if index % 2 else (256 * (index + 1), 512)
                 state[name, index] = (self._buffers[index % 2].glo, *span)
             state["image", index] = (self._texture.glo, 0, 0, 0, 0x88BA, 0x8814)
-            state["viewport", index] = (1 + index, 2, 12, 11)
-            state["scissor box", index] = (3, 4 + index, 9, 7)
             state["colour mask", index] = (1, 0, 1, index % 2)
+        for index in _indices(self.ctx):
+            state["scissor test", index] = index != 1
+            state["viewport", index] = (1 + (index or 0), 2, 12, 11)
+            state["scissor box", index] = (3, 4 + (index or 0), 9, 7)
             state["blend factors", index] = (0x0302, 0x0303, 0, 1)
             state["blend equations", index] = (0x8006, 0x800B)
         for unit in _units(self.ctx):

@@ -40,7 +40,7 @@ def record_shaders(folder):
     # Plans are also built with no context, for devices other than this one.
     def assemble(name, *args, _assemble=glsl.assemble, **kwargs):
         source = _assemble(name, *args, **kwargs)
-        record(source, Path(name).suffix)
+        record(source, ".vert" if "#define FEEDBACK 1" in source else Path(name).suffix)
         return source
 
     moderngl.Context.compute_shader = recording(moderngl.Context.compute_shader)

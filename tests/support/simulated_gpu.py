@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from tensel._base import profile
-from tensel._gl import timers
-from tensel._gl.timers import TimestampTimer, WallTimer
+from tensel._gl import api, timers
+from tensel._gl.timers import ElapsedTimer, TimestampTimer, WallTimer
 from tensel._runtime.budget.allowance import Allowance
 
-_AVAILABLE = 0x8867
+_AVAILABLE, _VIEWPORT = 0x8867, 0x0BA2
 _SIGNALLED, _TIMEOUT = 0x911A, 0x911B
 _IDLE_CLOCK = 0.6
 
@@ -40,15 +40,16 @@ class SimulatedGpu:
         self._warmth = _IDLE_CLOCK
         self._rng = np.random.default_rng(0)
         self._speeds, self._stamps, self._fences = {}, {}, []
-        self._viewport_pixels = 0
+        self._gl, self._query = trace.device.gl, None
         trace.fakes |= {
             "run": self._run,
             "DispatchCompute": lambda x, y, z: self._work(128 * x * y * self.pixel),
-            "ViewportIndexedf": self._watch_viewport(trace.device.gl.ViewportIndexedf.__wrapped__),
-            "DrawArrays": lambda *arguments: self._work(self._viewport_pixels * self.pixel),
+            "DrawArrays": self._draw,
             "BlitFramebuffer": lambda *box: self._work(box[2] * box[3] * self.pixel / 10),
             "CopyBufferSubData": lambda *arguments: self._work(arguments[4] * self.rate),
             "QueryCounter": self._stamp,
+            "BeginQuery": self._begin_query,
+            "EndQuery": self._end_query,
             "GetQueryObjectui64v": self._ask,
             "FenceSync": self._fence,
             "ClientWaitSync": self._poll,
@@ -58,7 +59,7 @@ class SimulatedGpu:
         device = trace.device
         trace.patch.setattr(device, "profile", profile.GPU if lag else profile.SOFTWARE)
         timer = (
-            partial(TimestampTimer, clock=self.now)
+            partial(TimestampTimer if device.has_compute else ElapsedTimer, clock=self.now)
             if lag
             else partial(WallTimer, threads=width, clock=self.now)
         )
@@ -72,6 +73,7 @@ class SimulatedGpu:
         """The host's and the GPU's time for a call, which ends a frame."""
         before = self.host_seconds + self.gpu_seconds
         call(*arguments)
+        assert self._query is None, "a query of tensel's would bar the host's own"
         self.frame += 1
         return 1000 * (self.host_seconds + self.gpu_seconds - before)
 
@@ -87,12 +89,20 @@ class SimulatedGpu:
         groups = self.width * math.ceil(run.groups / self.width)
         self._work(groups * run.dispatch.work * self.rate * speed)
 
-    def _watch_viewport(self, set_viewport):
-        def watch(index, x, y, width, height):
-            self._viewport_pixels = width * height
-            set_viewport(index, x, y, width, height)
+    def _draw(self, mode, first, count):
+        """A point is one of a pixel's three elements, in `to_tensor`."""
+        _, _, width, height = self._gl.ask(self._gl.GetIntegerv, _VIEWPORT)
+        self._work((count / 3 if mode == api.POINTS else width * height) * self.pixel)
 
-        return watch
+    def _begin_query(self, target, name):
+        assert self._query is None, "elapsed-time queries do not nest"
+        self._stamp(name, target)
+        self._query = name, self._stamps[name][1]
+
+    def _end_query(self, target):
+        (name, begun), self._query = self._query, None
+        self._stamp(name, target)
+        self._stamps[name] = self._stamps[name][0], self._stamps[name][1] - begun
 
     def _stamp(self, name, target):
         self.host_seconds += self.host_call / 3

@@ -3,13 +3,15 @@
 import struct
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import _moderngl
 import moderngl
 
 from tensel._gl import api
 from tensel._gl.device import Device
-from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
+from tensel._kernels.dispatch import Dispatch
+from tensel._kernels.operands import ELEMENT_BYTES
 from tensel._runtime.loaded_plan import LoadedPlan
 
 _CREATES = ("GenTextures", "GenQueries", "GenFramebuffers", "GenSamplers", "GenVertexArrays")
@@ -39,7 +41,7 @@ class Trace:
         self.device, self.patch = Device.of(ctx), monkeypatch
         self._gl = gl = self.device.gl
         for name in api._SIGNATURES:
-            if not name.startswith(("GetInteger", "Is", "GetString", "GetObjectPtrLabel")):
+            if not name.startswith(("GetInteger", "Is", "GetString", "GetSampler")):
                 monkeypatch.setattr(gl, name, self._heard(name, getattr(gl, name)))
         for owner, names in (
             (moderngl.Context, ("buffer", "texture", "compute_shader", "program", "framebuffer", "finish")),
@@ -56,6 +58,8 @@ class Trace:
                 self._buffers[arguments[1]] = arguments[0].glo
             elif name in ("BindBufferBase", "BindBufferRange") and arguments[0] == api.SHADER_STORAGE_BUFFER:
                 self._buffers[arguments[1]] = arguments[2]
+            elif name == "BindBufferRange" and arguments[0] == api.FEEDBACK_BUFFER:
+                self._buffers[0] = arguments[2]
             elif name == "ActiveTexture":
                 self._unit = arguments[0] - api.TEXTURE0
             elif name == "BindTexture" and arguments[0] == api.TEXTURE_BUFFER:
@@ -73,20 +77,31 @@ class Trace:
 
     def _follow_dispatches(self, monkeypatch):
         create, write, run = LoadedPlan._load_dispatch, _moderngl.Uniform.write, moderngl.ComputeShader.run
+        draw, self._program = self._gl.DrawArrays, None
 
         def created(loaded, dispatch, *arguments):
             create(loaded, dispatch, *arguments)
             command = loaded.commands[-1]
-            key = command.program.shader, bytes(command._parameters[4:])
+            key = command.program.shader.glo, bytes(command._parameters[4:])
             blocks = {slot: storage.name for slot, storage in command._blocks.items()}
+            if dispatch.captured_bytes:
+                blocks = {0: command.capture.storage.name}
             self._dispatches.setdefault(key, []).append((dispatch, blocks, command._textures))
 
         def written(uniform, data):
-            self._words = bytes(data)
+            self._words, self._program = bytes(data), uniform.program_obj
             write(uniform, data)
 
         def ran(shader, *groups):
-            if candidates := self._dispatches.get((shader, self._words[4:])):
+            return follow(shader.glo, groups[0], partial(run, shader, *groups))
+
+        def drawn(mode, first, count):
+            if mode != api.POINTS or self._gl.integer(api.CURRENT_PROGRAM) != self._program:
+                return draw(mode, first, count)
+            return follow(self._program, count, partial(draw.__wrapped__, mode, first, count))
+
+        def follow(program, count, call):
+            if candidates := self._dispatches.get((program, self._words[4:])):
                 bound = [
                     dispatch
                     for dispatch, blocks, textures in candidates
@@ -105,15 +120,18 @@ class Trace:
                     )
                     for operand in dispatch.operands
                 ]
-                record = Run(dispatch, words[0], groups[0], operands)
+                groups = -(-count // dispatch.group_size) if dispatch.captured_bytes else count
+                record = Run(dispatch, words[0], groups, operands)
                 self.calls.append(("run", (record,)))
                 if "run" in self.fakes:
                     return self.fakes["run"](record)
-            return run(shader, *groups)
+            return call()
 
         monkeypatch.setattr(LoadedPlan, "_load_dispatch", created)
         monkeypatch.setattr(_moderngl.Uniform, "write", written)
         monkeypatch.setattr(moderngl.ComputeShader, "run", ran)
+        drawn.__wrapped__ = draw.__wrapped__
+        monkeypatch.setattr(self._gl, "DrawArrays", drawn)
 
     def runs(self):
         return [arguments[0] for name, arguments in self.calls if name == "run"]

@@ -65,6 +65,7 @@ def test_hostile_state_changes_no_result_and_is_left_as_it_was(new_ctx):
     assert_array_equal(read(targets[0]), picture)
 
 
+@pytest.mark.compute
 def test_the_host_notices_a_change_of_state_or_a_leak(ctx):
     with Host(ctx) as host:
         frame, state, objects = host.draw_frame(), snapshot(ctx), live_objects(ctx)
@@ -76,8 +77,8 @@ def test_the_host_notices_a_change_of_state_or_a_leak(ctx):
 
 def test_a_scope_blends_over_the_hosts_picture_and_restores_the_blend_state(ctx):
     device, target = Device.of(ctx), ctx.framebuffer(upload(ctx, np.full((2, 2, 4), 0.5, np.float32)))
-    fragment = "#version 430\nout vec4 color; void main() { color = vec4(0.25, 0, 0, 0.25); }"
-    program = ctx.program(glsl.assemble("textures/cover.vert"), fragment)
+    fragment = "#version 330\nout vec4 color; void main() { color = vec4(0.25, 0, 0, 0.25); }"
+    program = ctx.program(glsl.assemble("textures/cover.vert", version=330), fragment)
     with Host(ctx):
         state = snapshot(ctx)
         with StateScope(device) as scope:
@@ -88,6 +89,7 @@ def test_a_scope_blends_over_the_hosts_picture_and_restores_the_blend_state(ctx)
     assert_allclose(read(target.color_attachments[0]), np.tile([0.625, 0.375, 0.375, 0.625], (2, 2, 1)))
 
 
+@pytest.mark.compute
 def test_a_program_that_the_host_released_while_current_is_not_bound_again(ctx):
     program = ctx.compute_shader("#version 430\nlayout(local_size_x = 1) in; void main() {}")
     program.run()
@@ -121,6 +123,7 @@ def gl_calls(ctx, monkeypatch):
     return calls
 
 
+@pytest.mark.compute
 def test_one_dispatch_or_draw_between_the_right_barriers_and_no_wait(ctx, gl_calls, monkeypatch):
     # llvmpipe runs everything at once, so only the calls can show a missing barrier.
     monkeypatch.setattr(Device.of(ctx), "profile", profile.GPU)
@@ -195,6 +198,7 @@ def test_changing_every_value_each_frame_allocates_nothing(ctx, monkeypatch):
 
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.compute
 def test_small_limits_are_respected(ctx, monkeypatch, gl_calls, layout):
     picture, device = noise(37, 23, 3), Device.of(ctx)
     monkeypatch.setattr(device, "limits", Limits(block_bytes=2048))
@@ -219,6 +223,7 @@ def test_small_limits_are_respected(ctx, monkeypatch, gl_calls, layout):
 
 
 @pytest.mark.skipif(not shutil.which("glslangValidator"), reason="needs glslangValidator")
+@pytest.mark.compute
 def test_every_shader_is_strict_glsl(ctx, tmp_path):
     programs, conversions = (Device.of(ctx).service(kind) for kind in (Programs, ConversionPrograms))
     made = {"copy.frag": programs.lasting("textures/copy.frag")}

@@ -10,5 +10,5 @@ void main() {
     int i = quotient(quotient(max(chosen(champion), 0), p_span), p_chunk) * p_chunk.x + member;
     // Past the end of a row stand entries that sort last and differ from each other.
     if (i < p_length) store_entry(index, key_at(row_start, i), id_at(row_start, i));
-    else store_entry(index, 0xFFFFFFFFu, i * p_span.x);
+    else store_entry(index, LAST_KEY, i * p_span.x);
 }

@@ -5,7 +5,6 @@ void main() {
     int row = thread_index();
     if (row >= p_threads) return;
     int count = min(counts(row) - p_start, p_block);
-    if (count <= 0) return;
     int most = min(limit(0), p_capacity);
     int total = max(kept_counts(row), 0);
     uint taken[32];
@@ -20,9 +19,16 @@ void main() {
         }
         if (is_suppressed) continue;
         taken[candidate >> 5] |= 1u << uint(candidate & 31);
+#if !FEEDBACK
         store_kept(row * p_capacity + total, ids(row * p_boxes + p_start + candidate));
+#endif
         total++;
     }
+#if FEEDBACK
+    store_choices(row * CHOICE_WORDS, total);
+    for (int word = 0; word < 32; word++) store_nth_choices(1 + word, row * CHOICE_WORDS + 1 + word, int(taken[word]));
+#else
     store_kept_counts(row, total);
     if (total >= most) store_counts(row, 0);  // later blocks then have nothing to do
+#endif
 }

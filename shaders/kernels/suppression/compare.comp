@@ -20,6 +20,7 @@ void main() {
     if (row >= p_threads) return;
     int lane = peel(row, p_lanes);
     int count = min(counts(row) - p_start, p_block);
+    if (kept_counts(row) >= p_capacity) return;
     for (int candidate = lane; candidate < count; candidate += p_lanes.x) {
         int batch = quotient(row, p_classes);
         int block_start = row * p_boxes + p_start;
@@ -27,11 +28,17 @@ void main() {
         float most = most_overlap(0);
         vec4 box = corners(batch, ids(block_start + candidate));
         int stop = min(kept_counts(row), p_stop_kept);
+#if RESUMES
+        bool is_suppressed = earlier(note + IS_SUPPRESSED) != 0u;
+#else
         bool is_suppressed = false;
+#endif
         for (int i = p_first_kept; i < stop && !is_suppressed; i++) {
             is_suppressed = overlap(box, corners(batch, kept(row * p_capacity + i)), most);
         }
-        if (is_suppressed || p_first_kept == 0) store_notes(note + IS_SUPPRESSED, uint(is_suppressed));
+        if (FEEDBACK == 1 || is_suppressed || p_first_kept == 0) {
+            store_nth_notes(IS_SUPPRESSED, note + IS_SUPPRESSED, uint(is_suppressed));
+        }
         if (is_suppressed || p_first_kept != 0) continue;
 
         uint words_in_use = 0u;
@@ -40,9 +47,9 @@ void main() {
             for (int i = 32 * word; i < min(32 * word + 32, candidate); i++) {
                 bits |= uint(overlap(box, corners(batch, ids(block_start + i)), most)) << uint(i & 31);
             }
-            if (bits != 0u) store_notes(note + OVERLAPS + word, bits);
+            if (bits != 0u) store_nth_notes(OVERLAPS + word, note + OVERLAPS + word, bits);
             words_in_use |= uint(bits != 0u) << uint(word);
         }
-        store_notes(note + WORDS_IN_USE, words_in_use);
+        store_nth_notes(WORDS_IN_USE, note + WORDS_IN_USE, words_in_use);
     }
 }

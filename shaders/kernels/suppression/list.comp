@@ -1,18 +1,19 @@
-// Writes (batch, class, box) for the kept boxes of all rows, one row after another.
+// Writes (batch, class, box) for the kept boxes of all rows, one row after another, and then zeros.
 #include "include/kernel.glsl"
 
 void main() {
-    int row = thread_index();
-    if (row >= p_threads) return;
-    int lane = peel(row, p_lanes);
-    int start = row == 0 ? 0 : clamp(ends(row - 1), 0, row * p_capacity);
-    int count = min(ends(row) - start, p_capacity);
+    int index = thread_index();
+    if (index >= p_threads) return;
+    int row = 0, high = p_rows - 1;
+    while (row < high) {
+        int middle = (row + high) >> 1;
+        if (ends(middle) <= index) row = middle + 1;
+        else high = middle;
+    }
+    int start = row == 0 ? 0 : ends(max(row - 1, 0));
     int batch = row;
     int label = peel(batch, p_classes);
-    for (int i = lane; i < count; i += p_lanes.x) {
-        int at = 3 * (start + i);
-        store_y(at, batch);
-        store_y(at + 1, label);
-        store_y(at + 2, kept(row * p_capacity + i));
-    }
+    int box = kept(row * p_capacity + clamp(index - start, 0, p_capacity - 1));
+    ivec3 entry = index < ends(row) ? ivec3(batch, label, box) : ivec3(0);
+    for (int i = 0; i < 3; i++) store_nth_y(i, 3 * index + i, entry[i]);
 }

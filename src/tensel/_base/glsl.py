@@ -11,18 +11,32 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _UNROLL = re.compile(r"\bUNROLL\b(?:\s*\(\s*(?P<counter>\w+)\s*,\s*(?P<count>\w+)\s*\)\s*\{)?")
 _BRACE = re.compile(r"[{}]")
 
+_BOUND_SAMPLER = re.compile(r"layout\(binding = (\d+)\) (uniform \w+ \w+;)")
+_NOTED_SAMPLER = re.compile(r"uniform \w+ (\w+); /\* unit (\d+) \*/")
+
+# The versions of OpenGL, and of GLSL, that shaders are written for, best first. A Mac has the second.
+VERSIONS = (430, 410, 330)
+COMPUTE = 430  # the first with compute shaders
+
 Defines = Mapping[str, int | bool | str]
 
 
 @cache
 def _read(name: str) -> str:
-    return (SHADERS / name).read_text(encoding="utf-8")
+    # Lines can be continued only from GLSL 4.20 on.
+    return (SHADERS / name).read_text(encoding="utf-8").replace("\\\n", "")
 
 
-def assemble(name: str, defines: Defines | None = None, generated: Mapping[str, str] | None = None) -> str:
+def assemble(
+    name: str,
+    defines: Defines | None = None,
+    generated: Mapping[str, str] | None = None,
+    version: int = COMPUTE,
+) -> str:
     """The source of shaders/`name` with a version line, `defines`, and each include expanded once.
 
     `generated` holds includes that exist only as text. No text of a model may reach either mapping.
+    A kernel gets the define FEEDBACK, which says that it is to be a vertex shader.
     """
     texts = generated or {}
     seen: set[str] = set()
@@ -34,10 +48,17 @@ def assemble(name: str, defines: Defines | None = None, generated: Mapping[str, 
         seen.add(path)
         return _INCLUDE.sub(expand, texts[path] if path in texts else _read(path))
 
-    lines = [f"#define {key} {int(v) if isinstance(v, bool) else v}" for key, v in (defines or {}).items()]
-    return "\n".join(
-        ["#version 430 core", *lines, _unrolled(_INCLUDE.sub(expand, _read(name)), defines or {})]
-    )
+    defines = {"FEEDBACK": version < COMPUTE, **(defines or {})} if name.endswith(".comp") else defines or {}
+    lines = [f"#define {key} {int(v) if isinstance(v, bool) else v}" for key, v in defines.items()]
+    text = _unrolled(_INCLUDE.sub(expand, _read(name)), defines)
+    if version < COMPUTE:
+        text = _BOUND_SAMPLER.sub(r"\2 /* unit \1 */", text)
+    return "\n".join([f"#version {version} core", *lines, text])
+
+
+def sampler_units(source: str) -> dict[str, int]:
+    """Older versions cannot give a sampler its unit in the shader, so `assemble` leaves that as a note."""
+    return {name: int(unit) for name, unit in _NOTED_SAMPLER.findall(source)}
 
 
 def _unrolled(text: str, defines: Defines) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Profile:
-    """The defaults suit any GPU with OpenGL 4.3."""
+    """The defaults suit any GPU."""
 
     # How work is run and timed
 
@@ -67,6 +67,11 @@ SOFTWARE = Profile(
     least_winograd_load=1000,
     most_winograd_tiles=64,  # a CPU wants the chunk in its cache
 )
+
+
+def without_compute(profile: Profile) -> Profile:
+    """The same device, for kernels that run as vertex shaders."""
+    return replace(profile, texture_reads=True, wide_stores=False, shared_tiles=False, reduces_in_teams=False)
 
 
 def profile_for(vendor: str, renderer: str) -> Profile:

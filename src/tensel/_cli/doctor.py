@@ -67,11 +67,13 @@ def describe_device(device: Device) -> None:
     if device.profile.is_synchronous:
         row("", "This renderer runs on the CPU. If the machine has a GPU, install its driver.")
     row("OpenGL", device.version)
-    row("Storage block", f"{limits.block_bytes >> 20:,} MiB, {limits.storage_blocks} a shader")
+    row("Kernels", "compute shaders" if device.has_compute else "transform feedback, as there is no 4.3")
+    if device.has_compute:
+        row("Storage block", f"{limits.block_bytes >> 20:,} MiB, {limits.storage_blocks} a shader")
+        row("Shared memory", f"{limits.shared_bytes >> 10:,} KiB")
+        row("Work groups", f"{limits.groups:,} a dispatch axis")
     row("Texture buffer", f"{limits.texture_buffer_texels:,} texels")
     row("Uniform block", f"{limits.uniform_block_bytes >> 10:,} KiB")
-    row("Shared memory", f"{limits.shared_bytes >> 10:,} KiB")
-    row("Work groups", f"{limits.groups:,} a dispatch axis")
     row("Texture size", f"{limits.texture_size:,} pixels a side")
 
 

@@ -1,9 +1,9 @@
 """Places blocks of memory so that those alive at the same time do not overlap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count
 
 from tensel._compiler.sweep import sweep
 
@@ -46,6 +46,30 @@ def place(blocks: Sequence[Block], buffer_bytes: int) -> tuple[list[tuple[int, i
             if sum(buffers[:buffer]) + offset + sizes[index] > _GOOD_ENOUGH * least:
                 priorities[index] *= 1.7
     return min(attempts, key=lambda attempt: sum(attempt[1]))
+
+
+def place_apart(
+    blocks: Sequence[Block], pairs: Iterable[tuple[int, int]], buffer_bytes: int
+) -> tuple[list[tuple[int, int]], list[int]]:
+    """As `place`, but the two blocks of each pair are in different buffers."""
+    partners: defaultdict[int, set[int]] = defaultdict(set)
+    for one, other in pairs:
+        assert one != other
+        partners[one].add(other)
+        partners[other].add(one)
+    sides: dict[int, int] = {}
+    for index in sorted(range(len(blocks)), key=lambda i: blocks[i].first):
+        taken = {sides.get(partner) for partner in partners[index]}
+        sides[index] = next(side for side in count() if side not in taken)
+    places = [(0, 0)] * len(blocks)
+    buffers: list[int] = []
+    for side in sorted(set(sides.values())):
+        members = [index for index in sides if sides[index] == side]
+        spots, sizes = place([blocks[index] for index in members], buffer_bytes)
+        for index, (buffer, offset) in zip(members, spots, strict=True):
+            places[index] = len(buffers) + buffer, offset
+        buffers += sizes
+    return places, buffers
 
 
 def peak(blocks: Sequence[Block]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,13 +93,26 @@ def _place(trace: Trace, emitter: Emitter, values: list[Value]) -> tuple[dict[Va
         if value.const is None:
             times[homes[value][0]].append(time)
     blocks = [arena.Block(target.nbytes(root), min(when), max(when)) for root, when in times.items()]
-    spots, sizes = arena.place(blocks, target.buffer_bytes)
+    if target.feedback:
+        spots, sizes = arena.place_apart(blocks, _written_and_read(emitter, list(times)), target.buffer_bytes)
+    else:
+        spots, sizes = arena.place(blocks, target.buffer_bytes)
     starts = dict(zip(times, spots, strict=True))
     places = {
         value: Place(starts[root][0], starts[root][1] + offset, target.nbytes(value))
         for value, (root, offset) in homes.items()
     }
     return places, sizes, arena.peak(blocks)
+
+
+def _written_and_read(emitter: Emitter, roots: list[Value]) -> Iterator[tuple[int, int]]:
+    """The pairs of `roots` that must lie in two buffers: feedback may not write to one that it reads."""
+    numbers = {root: number for number, root in enumerate(roots)}
+    for dispatch in emitter.dispatches:
+        written, *read = (
+            numbers[emitter.home(o.value)[0]] for o in dispatch.operands if o.value.const is None
+        )
+        yield from ((written, other) for other in read)
 
 
 def _barriers(dispatches: list[Dispatch], places: dict[Value, Place]) -> list[bool]:

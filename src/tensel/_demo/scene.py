@@ -202,9 +202,8 @@ class Scene:
 
 
 def build_program(ctx: moderngl.Context, vertex: str, fragment: str, **defines: bool) -> moderngl.Program:
-    return compile_program(
-        ctx, glsl.assemble(f"demo/{fragment}", defines), glsl.assemble(f"demo/{vertex}", defines)
-    )
+    sources = (glsl.assemble(f"demo/{name}", defines, version=330) for name in (fragment, vertex))
+    return compile_program(ctx, *sources)
 
 
 def set_uniforms(program: moderngl.Program, **values: Any) -> None:

@@ -16,6 +16,10 @@ SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BUFFER_BINDING = 0x90D3
 SHADER_STORAGE_BUFFER_START = 0x90D4
 SHADER_STORAGE_BUFFER_SIZE = 0x90D5
+FEEDBACK_BUFFER = 0x8C8E
+FEEDBACK_BUFFER_BINDING = 0x8C8F
+FEEDBACK_BUFFER_START = 0x8C84
+FEEDBACK_BUFFER_SIZE = 0x8C85
 ACTIVE_TEXTURE = 0x84E0
 TEXTURE0 = 0x84C0
 TEXTURE_BUFFER = 0x8C2A
@@ -43,6 +47,7 @@ READ_FRAMEBUFFER = 0x8CA8
 DRAW_FRAMEBUFFER = 0x8CA9
 COLOR_ATTACHMENT0 = 0x8CE0
 DEPTH_ATTACHMENT = 0x8D00
+POINTS = 0x0
 TRIANGLES = 0x4
 TRIANGLE_STRIP = 0x5
 
@@ -68,6 +73,8 @@ _TYPES: dict[str, Any] = {
 # The result's type, then the arguments', in the letters of _TYPES.
 _SIGNATURES = {
     "ActiveTexture": "v u",
+    "BeginQuery": "v uu",
+    "BeginTransformFeedback": "v u",
     "BindBuffer": "v uu",
     "BindBufferBase": "v uuu",
     "BindBufferRange": "v uuuzz",
@@ -76,7 +83,9 @@ _SIGNATURES = {
     "BindSampler": "v uu",
     "BindTexture": "v uu",
     "BindVertexArray": "v u",
+    "BlendEquationSeparate": "v uu",
     "BlendEquationSeparatei": "v uuu",
+    "BlendFuncSeparate": "v uuuu",
     "BlendFuncSeparatei": "v uuuuu",
     "BlitFramebuffer": "v iiiiiiiiuu",
     "BufferData": "v uzpu",
@@ -99,6 +108,8 @@ _SIGNATURES = {
     "DrawBuffer": "v u",
     "Enable": "v u",
     "Enablei": "v uu",
+    "EndQuery": "v u",
+    "EndTransformFeedback": "v ",
     "FenceSync": "p uu",
     "Finish": "v ",
     "Flush": "v ",
@@ -119,8 +130,9 @@ _SIGNATURES = {
     "GetInteger64v": "v up",
     "GetIntegeri_v": "v uup",
     "GetIntegerv": "v up",
-    "GetObjectPtrLabel": "v pipp",
     "GetQueryObjectui64v": "v uup",
+    "GetQueryiv": "v uup",
+    "GetSamplerParameteriv": "v uup",
     "GetString": "s u",
     "GetRenderbufferParameteriv": "v uup",
     "GetTexImage": "v uiuup",
@@ -133,10 +145,9 @@ _SIGNATURES = {
     "IsRenderbuffer": "b u",
     "IsProgram": "b u",
     "IsQuery": "b u",
-    "IsSync": "b p",
+    "IsSampler": "b u",
     "IsTexture": "b u",
     "MemoryBarrier": "v u",
-    "ObjectPtrLabel": "v pis",
     "PixelStorei": "v ui",
     "PolygonMode": "v uu",
     "QueryCounter": "v uu",
@@ -146,8 +157,10 @@ _SIGNATURES = {
     "TexImage2D": "v uiiiiiuup",
     "TexParameteri": "v uui",
     "TexSubImage2D": "v uiiiiiuup",
+    "Uniform1i": "v ii",
     "Uniform4iv": "v iip",
     "UseProgram": "v u",
+    "Viewport": "v iiii",
     "ViewportIndexedf": "v uffff",
 }
 

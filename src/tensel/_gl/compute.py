@@ -1,7 +1,6 @@
 """Runs kernels as compute shaders. This is the hot loop: all that can be worked out is, beforehand.
 
-No other module binds a kernel's operands or starts one. Another way to run kernels takes the place of this
-file's three names, `Launch`, `save_bindings` and `dispatch`.
+Only this module and feedback.py bind a kernel's operands or start one.
 """
 
 from __future__ import annotations
@@ -55,9 +54,9 @@ class Launch:
         self._textures = {each.slot: each.storage.view(each.element) for each in bindings if each.is_texture}
         self._most_groups = max(1, min(device.limits.groups, int(MAX_WORK / max(work, 1))))
 
-        shader: Any = program.shader
-        uniform = shader["parameters"]
-        self._write, self._run = uniform.write, shader.run
+        self._shader: Any = program.shader
+        uniform: Any = self._shader["parameters"]
+        self._write = uniform.write
         count = 4 * uniform.array_length  # a driver may drop the unused end of the array
         self._parameters = bytearray(struct.pack(f"{count}I", *words[:count]))
 
@@ -72,9 +71,13 @@ class Launch:
         # The whole dispatch, when it comes straight after the previous one.
         self.calls: list[Call] = self._lead_in + self._new_binds
         if groups <= self._most_groups:
-            self.calls += [(self._write, (self._parameters,)), (self._run, (groups,))]
+            self.calls += [(self._write, (self._parameters,)), self._call_for(0, groups)]
         else:
             self.calls.append((self._dispatch, (0, groups)))
+
+    def _call_for(self, first: int, count: int) -> Call:
+        """What starts these groups, once `first` is among the parameters."""
+        return self._shader.run, (count,)
 
     def _binds(self, blocks: dict[int, Storage], textures: dict[int, int]) -> list[Call]:
         calls: list[Call] = [
@@ -105,18 +108,20 @@ class Launch:
             if start and self._unflushed_work > MAX_WORK:
                 self._gl.Flush()
             self._write(_WORD.pack(start) + rest)
-            self._run(min(self._most_groups, stop - start))
+            function, arguments = self._call_for(start, min(self._most_groups, stop - start))
+            function(*arguments)
 
 
 def save_bindings(scope: StateScope, blocks: int, units: int) -> None:
     """Has `scope` put back all that launches change, given how many slots of each kind they use."""
     scope.save_program()
-    scope.save_storage(range(blocks))
+    if blocks:
+        scope.save_ranges(api.SHADER_STORAGE_BUFFER, range(blocks))
     scope.save_textures(range(units), api.TEXTURE_BUFFER)
 
 
 def dispatch(scope: StateScope, program: Program, words: bytes, groups: tuple[int, int]) -> None:
     """Runs a kernel on what `scope` has bound, for work that is not part of a plan."""
-    scope.use_program(program.shader.glo, words)
+    scope.use_program(program, words)
     scope.device.gl.DispatchCompute(*groups, 1)
     program.has_run = True

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import sys
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import moderngl
 
+from tensel._base import glsl
 from tensel._base.errors import DeviceError, InputError
 from tensel._base.interrupts import Held
 from tensel._base.profile import profile_for
 from tensel._gl import api, forks
-from tensel._gl.sync import SYNC_GPU_COMMANDS_COMPLETE, Fence
+from tensel._gl.sync import Fence
 
 T = TypeVar("T")
 
-_Label = ctypes.c_char * 32
-_serials = itertools.count()
+_MIN_LOD = 0x813A
+_marks = itertools.count(0x7E0000)  # no host gives a sampler such a level of detail
 
 
 class Barrier:
@@ -46,16 +46,24 @@ class Limits:
     texture_size: int = 16384
 
     @classmethod
-    def query(cls, gl: api.GL) -> Limits:
-        return cls(
+    def query(cls, gl: api.GL, has_compute: bool = True) -> Limits:
+        common = cls(
+            block_bytes=0,
+            storage_blocks=0,
+            texture_buffer_texels=gl.integer(0x8C2B),
+            uniform_block_bytes=gl.integer(0x8A30),
+            shared_bytes=0,
+            texture_size=gl.integer(0x0D33),
+        )
+        if not has_compute:
+            return common
+        return replace(
+            common,
             # Shaders index with 32-bit integers, and some drivers report an all-ones size.
             block_bytes=min(gl.integer64(0x90DE) & 0xFFFFFFFF or 1 << 31, 1 << 31),
             storage_blocks=min(gl.integer(0x90DB), gl.integer(0x90DD)),
-            texture_buffer_texels=gl.integer(0x8C2B),
-            uniform_block_bytes=gl.integer(0x8A30),
             shared_bytes=gl.integer(0x8262),
             groups=max(gl.indexed(0x91BE, 0), cls.groups),  # AMD's 2**32 - 1 may arrive as -1
-            texture_size=gl.integer(0x0D33),
         )
 
 
@@ -73,15 +81,15 @@ class Device:
             gl.GetString(name).decode(errors="replace") for name in (api.VENDOR, api.RENDERER, api.VERSION)
         )
         self.profile = profile_for(self.vendor, self.renderer)
-        self.limits = Limits.query(gl)
+        self.glsl_version = next(version for version in glsl.VERSIONS if version <= ctx.version_code)
+        self.has_compute = self.glsl_version >= glsl.COMPUTE
+        self.limits = Limits.query(gl, self.has_compute)
         # Finalisers may run on any thread, so they only queue their work here.
         self.garbage: deque[Callable[[], None]] = deque()
         self._services: dict[Callable[[Device], Any], Any] = {}
-        # A sync object is valid only in its own context, which makes it a portable "am I current?".
-        # It needs a label too, since NVIDIA numbers them from 1 in each context.
-        self._marker = gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0)
-        gl.ObjectPtrLabel(self._marker, -1, b"tensel %d" % next(_serials))
-        self._label = self._marker_label()
+        # A portable "am I current?": another context has no sampler of this name with this setting.
+        self._marker, self._mark = gl.generate(gl.GenSamplers), next(_marks)
+        gl.SamplerParameteri(self._marker, _MIN_LOD, self._mark)
 
     @classmethod
     def of(cls, ctx: moderngl.Context) -> Device:
@@ -89,10 +97,10 @@ class Device:
         if isinstance(device, Device):
             return device
         version = getattr(ctx, "version_code", None)
-        if isinstance(version, int) and version < 430:
+        if isinstance(version, int) and version < glsl.VERSIONS[-1]:
             raise DeviceError(
-                f"This context is OpenGL {version // 10 / 10}, and compute shaders need 4.3. "
-                f"Ask for a 4.3 core context when you open the window. {remedy()}"
+                f"This context is OpenGL {version // 10 / 10}, and tensel needs 3.3. Ask for a core "
+                f"context of 4.3 when you open the window, or of 3.3 where there is none. {remedy()}"
             )
         if not isinstance(ctx, moderngl.Context):
             raise InputError(
@@ -115,13 +123,8 @@ class Device:
         gl = self.gl
         if self.is_destroyed or forks.has_inherited_driver():
             return False
-        has_marker = bool(gl.GetString(api.VERSION) and gl.IsSync(self._marker))
-        return has_marker and self._marker_label() == self._label
-
-    def _marker_label(self) -> bytes:
-        label = _Label()
-        self.gl.GetObjectPtrLabel(self._marker, len(label), None, label)
-        return label.value
+        has_marker = bool(gl.GetString(api.VERSION) and gl.IsSampler(self._marker))
+        return has_marker and gl.ask(gl.GetSamplerParameteriv, self._marker, _MIN_LOD)[0] == self._mark
 
     def enter(self) -> None:
         """Checks that GL calls made now reach this context, and frees what was garbage collected."""
@@ -133,7 +136,11 @@ class Device:
                 self.garbage.popleft()()
 
     def barrier(self, before: int) -> None:
-        self.gl.MemoryBarrier(before)
+        """Without compute shaders, OpenGL keeps all in order by itself."""
+        if self.has_compute:
+            self.gl.MemoryBarrier(before)
+        elif self.profile.is_synchronous:
+            self.gl.Finish()  # what a barrier is to llvmpipe, which puts off its draws and their time
 
     def fence(self) -> Fence:
         return Fence(self.gl)
@@ -184,9 +191,9 @@ def is_released(wrapper: Any) -> bool:
 
 
 def remedy() -> str:
-    """What a user of this platform can do to get OpenGL 4.3."""
+    """What a user of this platform can do to get OpenGL."""
     if sys.platform == "darwin":
-        return "macOS stops at OpenGL 4.1 and has no compute shaders; use Linux or Windows."
+        return "macOS gives OpenGL 4.1 only to a request for a core, forward-compatible context."
     if sys.platform == "win32":
         return "Install the current graphics driver from the maker of your GPU."
     return (

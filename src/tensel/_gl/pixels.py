@@ -60,7 +60,7 @@ def download(scope: StateScope, stored: Format) -> np.ndarray:
     pixels = np.empty((height, width, stored.channels), stored.array_type)
     pixel_format = formats.DEPTH_COMPONENT if stored.is_depth else formats.PIXEL_FORMATS[stored.channels]
     scope.tight_pixels(pack=True)
-    gl.MemoryBarrier(api.TEXTURE_UPDATE_BARRIER)
+    scope.device.barrier(api.TEXTURE_UPDATE_BARRIER)
     gl.GetTexImage(
         api.TEXTURE_2D, 0, pixel_format, formats.PIXEL_TYPES[stored.array_type], pixels.ctypes.data
     )

@@ -12,18 +12,29 @@ from tensel._base import glsl
 from tensel._base.errors import DeviceError
 from tensel._base.interrupts import Held
 from tensel._gl.device import Device
+from tensel._gl.scope import StateScope
+
+_CAPTURED = re.compile(r"^flat out \w+ (\w+);", re.MULTILINE)
 
 
 def compile_program(ctx: moderngl.Context, source: str, vertex_source: str = "") -> Any:
-    """`source` is a fragment shader if there is a `vertex_source`, and else a kernel."""
+    """`source` is a fragment shader if there is a `vertex_source`, and else a kernel.
+
+    Without compute shaders, a kernel is a vertex shader whose outputs are captured, side by side.
+    """
     with Held():  # moderngl's C code calls Python for each uniform, and crashes if that raises
-        return ctx.program(vertex_source, source) if vertex_source else ctx.compute_shader(source)
+        if vertex_source:
+            return ctx.program(vertex_source, source)
+        if ctx.version_code >= glsl.COMPUTE:
+            return ctx.compute_shader(source)
+        return ctx.program(source, varyings=tuple(_CAPTURED.findall(source)))
 
 
-def _with_hidden_uniforms(kernel: str) -> str:
-    """Adds a zero that no compiler can see to each index into the uniform array. No grid has a third axis."""
+def _with_hidden_uniforms(kernel: str, has_compute: bool) -> str:
+    """Adds a zero that no compiler can see to each index into the uniform array."""
+    zero = "int(gl_WorkGroupID.z)" if has_compute else "gl_InstanceID"  # no kernel has either
     for name in re.findall(r"\buniform ivec4 (\w+)\[", kernel):
-        kernel = re.sub(rf"(?<!uniform ivec4 )\b{name}\[", f"{name}[int(gl_WorkGroupID.z) + ", kernel)
+        kernel = re.sub(rf"(?<!uniform ivec4 )\b{name}\[", f"{name}[{zero} + ", kernel)
     return kernel
 
 
@@ -31,6 +42,8 @@ class Program:
     def __init__(self, source: str, shader: moderngl.ComputeShader | moderngl.Program) -> None:
         self.source, self.shader = source, shader
         self.users = 0
+        words: Any = shader.get("words", None)
+        self.words_location: int = -1 if words is None else words.location
         # Drivers put off much of the compile until the first dispatch or draw.
         self.has_run = False
 
@@ -51,7 +64,7 @@ class Programs:
         device, key = self._device, vertex_source + source
         if key not in self._by_source:
             if device.profile.hides_uniforms and not vertex_source:
-                source = _with_hidden_uniforms(source)
+                source = _with_hidden_uniforms(source, device.has_compute)
             try:
                 shader = compile_program(device.ctx, source, vertex_source)
             except moderngl.Error as error:
@@ -59,16 +72,29 @@ class Programs:
                     f"{device.renderer} could not compile tensel's {label} shader. Update the graphics "
                     f"driver; if that does not help, report this with the output of `tensel doctor`.\n{error}"
                 ) from error
+            self._assign_units(shader, glsl.sampler_units(key))
             self._by_source[key] = Program(key, device.own(shader))
         self._by_source[key].users += 1
         return self._by_source[key]
+
+    def _assign_units(self, shader: Any, units: dict[str, int]) -> None:
+        """With raw calls, since moderngl ignores a value for the sampler of a buffer."""
+        if units:
+            gl = self._device.gl
+            with StateScope(self._device) as scope:
+                scope.save_program()
+                gl.UseProgram(shader.glo)
+                for name in units.keys() & set(shader):
+                    gl.Uniform1i(shader[name].location, units[name])
 
     def lasting(self, name: str, vertex: str = "textures/cover.vert", **defines: int) -> Program:
         """The program of shaders/`name`, with `vertex` if that is a fragment shader. It is never freed."""
         key = name, vertex, *defines.items()
         if key not in self._lasting:
-            vertex_source = glsl.assemble(vertex) if name.endswith(".frag") else ""
-            self._lasting[key] = self.acquire(glsl.assemble(name, defines), name, vertex_source)
+            version = self._device.glsl_version
+            vertex_source = glsl.assemble(vertex, version=version) if name.endswith(".frag") else ""
+            source = glsl.assemble(name, defines, version=version)
+            self._lasting[key] = self.acquire(source, name, vertex_source)
         return self._lasting[key]
 
     def release(self, program: Program) -> None:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from tensel._base.interrupts import Held, run_to_the_end
 from tensel._gl import api
 from tensel._gl.device import Device
-from tensel._gl.programs import Program
+
+if TYPE_CHECKING:
+    from tensel._gl.programs import Program
 
 _UNPACK_BUFFER, _PACK_BUFFER = 0x88EC, 0x88EB
 _BINDING_OF = {
@@ -24,10 +27,15 @@ _BINDING_OF = {
     api.COPY_WRITE_BUFFER: api.COPY_WRITE_BUFFER,
     api.QUERY_BUFFER: api.QUERY_BUFFER_BINDING,
     api.SHADER_STORAGE_BUFFER: api.SHADER_STORAGE_BUFFER_BINDING,
+    api.FEEDBACK_BUFFER: api.FEEDBACK_BUFFER_BINDING,
     _UNPACK_BUFFER: 0x88EF,
     _PACK_BUFFER: 0x88ED,
     api.DRAW_FRAMEBUFFER: 0x8CA6,
     api.READ_FRAMEBUFFER: 0x8CAA,
+}
+_RANGE_OF = {
+    api.SHADER_STORAGE_BUFFER: (api.SHADER_STORAGE_BUFFER_START, api.SHADER_STORAGE_BUFFER_SIZE),
+    api.FEEDBACK_BUFFER: (api.FEEDBACK_BUFFER_START, api.FEEDBACK_BUFFER_SIZE),
 }
 _SAMPLER_BINDING = 0x8919
 _NEAREST, _LINEAR, _CLAMP_TO_EDGE = 0x2600, 0x2601, 0x812F
@@ -84,6 +92,10 @@ class _Defaults:
         )
         self.draw_switches = _DRAW_SWITCHES + (_COMPATIBILITY_SWITCHES if compatibility else ())
         self.has_clip_control = api.has_feature(device.ctx, 450, "GL_ARB_clip_control")
+        # Where a host can set several viewports and blend functions, only the first are touched.
+        self.has_viewports = api.has_feature(device.ctx, 410, "GL_ARB_viewport_array")
+        self.has_blend_functions = device.ctx.version_code >= 400
+        self.set_viewport = partial(gl.ViewportIndexedf, 0) if self.has_viewports else gl.Viewport
 
 
 class StateScope(Held):
@@ -132,12 +144,12 @@ class StateScope(Held):
         if self._is_first(api.CURRENT_PROGRAM):
             self.on_exit(self._return_to_program, self._gl.integer(api.CURRENT_PROGRAM))
 
-    def use_program(self, name: int, words: bytes) -> None:
-        """`words` fill the program's array of ivec4s at location 0."""
+    def use_program(self, program: Program, words: bytes) -> None:
+        """`words` fill the program's array of ivec4s of that name."""
         self.save_program()
-        self._gl.UseProgram(name)
+        self._gl.UseProgram(program.shader.glo)
         if words:
-            self._gl.Uniform4iv(0, len(words) // 16, words)
+            self._gl.Uniform4iv(program.words_location, len(words) // 16, words)
 
     def _return_to_program(self, name: int) -> None:
         # A program that the host deleted while it was current is gone once another has been used.
@@ -180,20 +192,21 @@ class StateScope(Held):
     def read_buffer_texture(self, unit: int, name: int) -> None:
         self.bind_texture(unit, api.TEXTURE_BUFFER, name)
 
-    def save_storage(self, indices: Iterable[int]) -> None:
-        gl, target = self._gl, api.SHADER_STORAGE_BUFFER
+    def save_ranges(self, target: int, indices: Iterable[int]) -> None:
+        """Of a target whose bindings have an index."""
+        gl, (start_query, size_query) = self._gl, _RANGE_OF[target]
         self.save_buffer(target)
         for index in indices:
-            name = gl.indexed(api.SHADER_STORAGE_BUFFER_BINDING, index)
+            name = gl.indexed(_BINDING_OF[target], index)
             # A whole-buffer binding reports size 0, which glBindBufferRange refuses.
-            if length := name and gl.indexed(api.SHADER_STORAGE_BUFFER_SIZE, index):
-                start = gl.indexed(api.SHADER_STORAGE_BUFFER_START, index)
+            if length := name and gl.indexed(size_query, index):
+                start = gl.indexed(start_query, index)
                 self.on_exit(gl.BindBufferRange, target, index, name, start, length)
             else:
                 self.on_exit(gl.BindBufferBase, target, index, name)
 
     def bind_storage(self, index: int, name: int, offset: int, size: int) -> None:
-        self.save_storage((index,))
+        self.save_ranges(api.SHADER_STORAGE_BUFFER, (index,))
         self._gl.BindBufferRange(api.SHADER_STORAGE_BUFFER, index, name, offset, size)
 
     def bind_framebuffer(self, target: int, name: int) -> None:
@@ -248,21 +261,44 @@ class StateScope(Held):
             depth_mode = gl.integer(_CLIP_DEPTH_MODE)
             self.on_exit(gl.ClipControl, origin, depth_mode)
             gl.ClipControl(_LOWER_LEFT, depth_mode)
-        previous = (ctypes.c_float * 4)()
-        gl.GetFloati_v(_VIEWPORT, 0, previous)
-        self.on_exit(gl.ViewportIndexedf, 0, *previous)
-        gl.ViewportIndexedf(0, *viewport)
-        self.on_exit(gl.BindVertexArray, gl.integer(_VERTEX_ARRAY_BINDING))
-        gl.BindVertexArray(defaults.vertex_array)
+        self.on_exit(defaults.set_viewport, *self._viewport())
+        defaults.set_viewport(*viewport)
+        self._without_vertex_buffers()
+
+    def _viewport(self) -> list[Any]:
+        gl = self._gl
+        if not self.device.service(_Defaults).has_viewports:
+            return gl.ask(gl.GetIntegerv, _VIEWPORT)
+        corner_and_size = (ctypes.c_float * 4)()
+        gl.GetFloati_v(_VIEWPORT, 0, corner_and_size)
+        return corner_and_size[:]
+
+    def _without_vertex_buffers(self) -> None:
+        self.on_exit(self._gl.BindVertexArray, self._gl.integer(_VERTEX_ARRAY_BINDING))
+        self._gl.BindVertexArray(self.device.service(_Defaults).vertex_array)
+
+    def capture_only(self, framebuffer: int) -> None:
+        """Sets up draws that only feed back their vertices. Even they need a complete `framebuffer`."""
+        gl = self._gl
+        self.bind_framebuffer(api.DRAW_FRAMEBUFFER, framebuffer)
+        if not gl.IsEnabled(_RASTERIZER_DISCARD):
+            self.on_exit(gl.Disable, _RASTERIZER_DISCARD)
+            gl.Enable(_RASTERIZER_DISCARD)
+        self._without_vertex_buffers()
+        self.save_ranges(api.FEEDBACK_BUFFER, (0,))
 
     def blend_over(self) -> None:
         """After `draw_to`: lays fragments with premultiplied alpha over what is there."""
         gl = self._gl
         self._switch_first(_BLEND, True)
-        self.on_exit(gl.BlendFuncSeparatei, 0, *(gl.indexed(factor, 0) for factor in _BLEND_FACTORS))
-        gl.BlendFuncSeparatei(0, _ONE, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
-        self.on_exit(gl.BlendEquationSeparatei, 0, *(gl.indexed(name, 0) for name in _BLEND_EQUATIONS))
-        gl.BlendEquationSeparatei(0, _FUNC_ADD, _FUNC_ADD)
+        factors, equations = gl.BlendFuncSeparate, gl.BlendEquationSeparate
+        if self.device.service(_Defaults).has_blend_functions:
+            factors, equations = partial(gl.BlendFuncSeparatei, 0), partial(gl.BlendEquationSeparatei, 0)
+        # A query without an index answers for the first draw buffer.
+        self.on_exit(factors, *map(gl.integer, _BLEND_FACTORS))
+        factors(_ONE, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
+        self.on_exit(equations, *map(gl.integer, _BLEND_EQUATIONS))
+        equations(_FUNC_ADD, _FUNC_ADD)
 
     def encode_srgb(self) -> None:
         """After `draw_to`: an sRGB target takes fragments for light, and encodes them."""
@@ -271,7 +307,7 @@ class StateScope(Held):
 
     def draw(self, program: Program, words: bytes = b"", quads: int | None = None) -> None:
         """After `draw_to`: draws one triangle, or that many rectangles."""
-        self.use_program(program.shader.glo, words)
+        self.use_program(program, words)
         if quads is None:
             self._gl.DrawArrays(api.TRIANGLES, 0, 3)
         else:
@@ -284,7 +320,7 @@ class StateScope(Held):
 
     def narrow_viewport(self, viewport: tuple[int, int, int, int]) -> None:
         """After `draw_to`, which has saved the host's."""
-        self._gl.ViewportIndexedf(0, *viewport)
+        self.device.service(_Defaults).set_viewport(*viewport)
 
     def _disable(self, switches: tuple[int, ...]) -> None:
         gl = self._gl

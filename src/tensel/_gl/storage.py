@@ -14,6 +14,7 @@ from tensel._gl.device import Device
 from tensel._gl.scope import StateScope
 
 _LEAST_BYTES = 4  # GL has no empty buffers
+_FILLED_AT_ONCE = 1 << 20
 _FROM, _TO = api.COPY_READ_BUFFER, api.COPY_WRITE_BUFFER
 # How a buffer texture reads each kind of element. Scalars are R32UI.
 _TEXEL_FORMATS = {"vec4": api.RGBA32F, "half4": api.RGBA16F, "ivec4": api.RGBA32UI, "uvec4": api.RGBA32UI}
@@ -27,7 +28,8 @@ def fetchable_size(device: Device, size: int) -> int:
     """
     padded = size if size & 0xFF00 else size + 256
     padded += 16 * (padded.bit_count() == 1)
-    return padded if device.profile.uneven_buffers and padded <= device.limits.block_bytes else size
+    most = device.limits.block_bytes or 4 * device.limits.texture_buffer_texels
+    return padded if device.profile.uneven_buffers and padded <= most else size
 
 
 class Storage:
@@ -96,6 +98,11 @@ class Storage:
 
     def fill(self, word: int = 0) -> None:
         """Sets every four bytes to `word`."""
+        if not self.device.has_compute:  # nor can it clear a buffer
+            words = np.full(min(self.size, _FILLED_AT_ONCE) // 4, word, np.uint32)
+            for start in range(0, self.size, _FILLED_AT_ONCE):
+                self.write(words[: (self.size - start) // 4], start)
+            return
         pattern = api.RED_INTEGER, api.UNSIGNED_INT, ctypes.byref(ctypes.c_uint(word))
         with StateScope(self.device) as scope:
             scope.bind_buffer(_TO, self.name)

@@ -4,7 +4,7 @@ from tensel._base.errors import DeviceError
 from tensel._base.interrupts import Interruptible
 from tensel._gl.api import GL
 
-SYNC_GPU_COMMANDS_COMPLETE = 0x9117
+_GPU_COMMANDS_COMPLETE = 0x9117
 _FLUSH_COMMANDS = 1
 _TIMEOUT_EXPIRED = 0x911B
 _WAIT_FAILED = 0x911D
@@ -16,7 +16,7 @@ class Fence:
 
     def __init__(self, gl: GL) -> None:
         self._gl = gl
-        self._sync = gl.FenceSync(SYNC_GPU_COMMANDS_COMPLETE, 0)
+        self._sync = gl.FenceSync(_GPU_COMMANDS_COMPLETE, 0)
         gl.Flush()
 
     def poll(self, nanoseconds: int = 0) -> bool:

@@ -75,10 +75,9 @@ class Suppress(Primitive):
 
 @dataclass(frozen=True)
 class ListKept(Primitive):
-    """Suppress's boxes and its cumulated counts to (batch, class, box) rows, then zeros if `padded`."""
+    """Suppress's boxes and its cumulated counts to (batch, class, box) rows, and then zeros."""
 
     classes: int
-    padded: bool
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from tensel._ir.value import ceil_div
 from tensel._kernels.dispatch import Emitter
+from tensel._kernels.operands import MOST_CAPTURED_FOURS
 
 # What llvmpipe spends on each thing, in multiply-adds.
 _READ = 15
@@ -48,9 +49,15 @@ class Block(Protocol):
 B = TypeVar("B", bound=Block)
 
 
+def neighbours(columns: int) -> list[int]:
+    """The pixels that a thread can make through feedback: no tile may end past its row, or move back."""
+    return [count for count in range(1, MOST_CAPTURED_FOURS + 1) if columns % count == 0]
+
+
 def choose_block(k: Emitter, key: str, program: Hashable, loads: Sequence[tuple[B, Load]]) -> tuple[B, Load]:
     """`program` is everything beside the block that makes this layer's shader differ from another's."""
     profile = k.profile
+    loads = [(block, load) for block, load in loads if not (block.shared and k.target.feedback)]
 
     def by_instructions(option: tuple[B, Load]) -> tuple[bool, int]:
         block, load = option

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensel._ir.primitives import Conv
 from tensel._ir.value import Step, Value, ceil_div
-from tensel._kernels.blocks import Load, choose_block, group_size
+from tensel._kernels.blocks import Load, choose_block, group_size, neighbours
 from tensel._kernels.depthwise import distinct_reads, unrolled_taps
 from tensel._kernels.dispatch import Emitter, Fours
 from tensel._kernels.expressions import epilogue
@@ -111,8 +111,9 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
     }
 
     loads = []
-    across = {p: distinct_reads(p, conv.strides[1], taps, conv.dilations[1]) for p in _PIXELS if p <= columns}
-    for members in _SLICES[:slices]:
+    widths = neighbours(columns) if k.target.feedback else [p for p in _PIXELS if p <= columns]
+    across = {p: distinct_reads(p, conv.strides[1], taps, conv.dilations[1]) for p in widths}
+    for members in _SLICES[: 1 if k.target.feedback else slices]:
         steps = channels.span(members) * kernel_rows * kernel_columns // taps
         weights = members * taps * lanes
         for pixels, inputs in across.items():
@@ -138,6 +139,8 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
     group = _SHARED_GROUP if block.shared else group_size(k, load)
     whole_groups = block.shared or (k.profile.groups_share_weights and tiles >= 4 * group)
     chunk_tiles = group if whole_groups else ceil_div(tiles, ceil_div(tiles, _CHUNK_TILES))
+    if k.target.feedback:
+        chunk_tiles = tiles // batch  # which puts the threads in the order of their results
     reads: dict[str, Value | Fours] = {"x": x, "w": arranged(k, w, in_reading_order, may_halve=True)}
     picked = channels.starts(block.slices)[:, None] + np.arange(block.slices)
     reads["bias"] = arranged(k, bias, lambda array: in_fours(array)[picked])
@@ -179,4 +182,5 @@ def dense(k: Emitter, conv: Conv, step: Step) -> None:
         group_size=group,
         work=load.work,
         loop_trips=load.steps * (3 if block.shared else 1),
+        stores=block.pixels,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tensel._ir.primitives import Conv
 from tensel._ir.value import Step, ceil_div
-from tensel._kernels.blocks import Load, choose_block, group_size
+from tensel._kernels.blocks import Load, choose_block, group_size, neighbours
 from tensel._kernels.dispatch import Emitter
 from tensel._kernels.expressions import epilogue
 from tensel._kernels.parameters import Divisor
@@ -51,7 +51,7 @@ def depthwise(k: Emitter, conv: Conv, step: Step) -> None:
         "GAP": conv.dilations[1],
     }
     loads = []
-    for rows, pixels in _BLOCKS:
+    for rows, pixels in [(1, count) for count in neighbours(width)] if k.target.feedback else _BLOCKS:
         products = 4 * rows * pixels * tap_rows * taps
         if rows <= height and pixels <= width and products <= _MOST_PRODUCTS:
             down = distinct_reads(rows, conv.strides[0], tap_rows, conv.dilations[0])
@@ -87,4 +87,5 @@ def depthwise(k: Emitter, conv: Conv, step: Step) -> None:
         group_size=group_size(k, load),
         work=load.work,
         loop_trips=steps,
+        stores=block.pixels,
     )

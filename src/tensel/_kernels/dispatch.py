@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tensel._base.errors import DeviceError, UnsupportedError
 from tensel._base.profile import GPU, Profile
 from tensel._ir import dtypes
 from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div
+from tensel._kernels.operands import ELEMENT_BYTES, Element, Mode, Operand, captured_outputs, declaration
 from tensel._kernels.parameters import Parameter, pack
 
 P = TypeVar("P", bound=Primitive)
@@ -33,6 +34,12 @@ class Target:
     optimise: bool = True
     # Given a layer's key and the variants that fit it, best guess first, returns the one to use.
     choose: Callable[[str, Sequence[str]], str] | None = None
+    glsl_version: int = glsl.COMPUTE
+
+    @property
+    def feedback(self) -> bool:
+        """Whether kernels run through transform feedback, where a thread's stores are neighbours."""
+        return self.glsl_version < glsl.COMPUTE
 
     def nbytes(self, value: Value) -> int:
         """Whole vec4s, so that any value can be read four elements at a time."""
@@ -54,10 +61,6 @@ class Target:
         return np.ascontiguousarray(lanes.reshape(n, slices, 4, h, w).transpose(0, 1, 3, 4, 2)).reshape(-1)
 
 
-Element = Literal["float", "int", "uint", "vec4", "ivec4", "uvec4", "half4"]
-ELEMENT_BYTES = {"float": 4, "int": 4, "uint": 4, "vec4": 16, "ivec4": 16, "uvec4": 16, "half4": 8}
-
-
 @dataclass(frozen=True)
 class Fours:
     """A row-major value, accessed four elements at a time. The last four may run past its end."""
@@ -65,19 +68,7 @@ class Fours:
     value: Value
 
 
-@dataclass(frozen=True)
-class Operand:
-    """A value bound at `slot`: a texture unit or a storage block, over the whole buffer that holds it.
-
-    Word `base` of the parameters is to hold where the value starts, counted in `element`s.
-    """
-
-    value: Value
-    element: Element
-    is_written: bool
-    is_texture: bool
-    slot: int
-    base: int
+_Accesses = dict[str, tuple[Mode, Value | Fours]]
 
 
 @dataclass
@@ -93,6 +84,12 @@ class Dispatch:
     layer: int
     choices: tuple[str, ...] = ()  # the keys of the variant choices that it came from
     run_word: int | None = None  # where parameter `run` is, which a worker sets to the inference's number
+    group_size: int = 1
+    captured_bytes: int = 0  # what one thread stores, if the dispatch runs through transform feedback
+
+    @property
+    def threads(self) -> int:
+        return self.words[1]
 
 
 @dataclass
@@ -174,12 +171,14 @@ class Emitter:
         group_size: int = 64,
         work: float = 0,
         loop_trips: int = 0,
+        stores: int = 1,
     ) -> None:
         """Runs shaders/kernels/`shader`.comp on `threads` threads. include/kernel.glsl has its side.
 
         `defines` make another program, so they hold structure only; extents are `parameters`.
         `work` is one thread's operations beside one access to each operand; `loop_trips` bounds the trips
-        of all its loops together.
+        of all its loops together. Through feedback, a thread makes `stores` neighbouring elements of each of
+        `writes`, and there are no `updates`.
         """
         if loop_trips > MAX_LOOP_TRIPS:
             raise DeviceError(
@@ -188,42 +187,66 @@ class Emitter:
             )
         if threads == 0:
             return
-        code = code or Code()
-        accesses = [
-            (mode, name, access)
-            for mode, group in (
-                ("WRITE", writes),
-                ("UPDATE", updates),
-                ("READ", {**(reads or {}), **code.reads}),
-            )
-            for name, access in (group or {}).items()
-        ]
-        bases = {f"{name}_base": 0 for _, name, _ in accesses}
-        words, positions, lines = pack(
+        code, writes = code or Code(), writes or {}
+        reading: Mode = "FETCH" if self.profile.texture_reads else "READ"
+        others: _Accesses = {name: ("UPDATE", value) for name, value in (updates or {}).items()}
+        others |= {name: (reading, access) for name, access in {**(reads or {}), **code.reads}.items()}
+        bases = {f"{name}_base": 0 for name in (*writes, *others)}
+        words, positions, numbers = pack(
             {"first": 0, "threads": threads, **bases, **(parameters or {}), **code.parameters}
         )
-        operands: list[Operand] = []
-        for mode, name, access in accesses:
-            is_texture = mode == "READ" and self.profile.texture_reads
-            slot = sum(operand.is_texture == is_texture for operand in operands)
-            value = access.value if isinstance(access, Fours) else access
-            element = self.element(access)
-            operands.append(
-                Operand(value, element, mode != "READ", is_texture, slot, positions[f"{name}_base"])
+        feedback = self.target.feedback
+        assert not (feedback and updates)
+        defines = {"GROUP_SIZE": group_size, "WIDE_STORES": self.profile.wide_stores, **(defines or {})}
+        for captured in writes if feedback else (None,):
+            written: _Accesses = {
+                name: ("WRITE" if captured is None else "CAPTURE" if name == captured else "DROP", access)
+                for name, access in writes.items()
+            }
+            operands, lines = self._declare(written | others, positions)
+            size = stores * ELEMENT_BYTES[operands[0].element] if feedback else 0
+            if feedback:
+                assert threads * size <= self.target.nbytes(operands[0].value)
+                lines += captured_outputs(size // 4)
+                defines = {**defines, "CAPTURED_WORDS": size // 4}
+            self.dispatches.append(
+                Dispatch(
+                    shader,
+                    self._source(shader, defines, "\n".join(numbers + lines), code.text),
+                    ceil_div(threads, group_size),
+                    group_size * (work + code.work + 16 * len(operands)),
+                    operands,
+                    words,
+                    self.layer,
+                    self._choices,
+                    positions.get("run"),
+                    group_size,
+                    size,
+                )
             )
-            lines.append(f"#define {name}_type {'vec4' if element == 'half4' else element}")
-            lines.append(f"{'FETCH' if is_texture else mode}_{element}({name}, {slot})")
-        all_defines = {"GROUP_SIZE": group_size, "WIDE_STORES": self.profile.wide_stores, **(defines or {})}
-        key = (shader, tuple(all_defines.items()), "\n".join(lines), code.text)
+
+    def _declare(self, accesses: _Accesses, positions: Mapping[str, int]) -> tuple[list[Operand], list[str]]:
+        operands: list[Operand] = []
+        lines: list[str] = []
+        for name, (mode, access) in accesses.items():
+            is_texture, element = mode == "FETCH", self.element(access)
+            slot = sum(operand.is_texture == is_texture for operand in operands)
+            lines += declaration(mode, name, element, slot)
+            if mode != "DROP":
+                value = access.value if isinstance(access, Fours) else access
+                is_written = mode not in ("READ", "FETCH")
+                operands.append(
+                    Operand(value, element, is_written, is_texture, slot, positions[f"{name}_base"])
+                )
+        return operands, lines
+
+    def _source(self, shader: str, defines: glsl.Defines, operands: str, code: str) -> str:
+        key = shader, tuple(defines.items()), operands, code
         if key not in self._sources:
-            generated = {"operands": key[2], "code": code.text}
-            self._sources[key] = glsl.assemble(f"kernels/{shader}.comp", all_defines, generated)
-        total = group_size * (work + code.work + 16 * len(operands))
-        groups = ceil_div(threads, group_size)
-        source, run_word = self._sources[key], positions.get("run")
-        self.dispatches.append(
-            Dispatch(shader, source, groups, total, operands, words, self.layer, self._choices, run_word)
-        )
+            generated = {"operands": operands, "code": code}
+            name = f"kernels/{shader}.comp"
+            self._sources[key] = glsl.assemble(name, defines, generated, self.target.glsl_version)
+        return self._sources[key]
 
 
 KERNELS: dict[type[Primitive], Callable[[Emitter, Any, Step], None]] = {}

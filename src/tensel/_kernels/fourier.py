@@ -24,4 +24,5 @@ def fourier_pass(k: Emitter, primitive: FourierPass, step: Step) -> None:
         },
         work=72 * primitive.radix,
         loop_trips=primitive.radix,
+        stores=2,
     )

@@ -4,10 +4,12 @@ from tensel._ir.indexing import Cumulate, FirstWriter, RunTotals
 from tensel._ir.value import Step, Value, ceil_div
 from tensel._kernels.dispatch import Emitter, kernel
 from tensel._kernels.parameters import Divisor
+from tensel._kernels.sorting import Entries, merge_sort
 
 _COMBINE = {"sum": "(a + b)", "prod": "(a * b)", "max": "maximum(a, b)", "min": "minimum(a, b)"}
 _RUN_WAYS = 32
 _CHUNK = 128
+_FEEDBACK_CHUNK = 16  # each of its elements goes through it anew
 
 
 def fill(k: Emitter, y: Value, number: int) -> None:
@@ -17,6 +19,16 @@ def fill(k: Emitter, y: Value, number: int) -> None:
 @kernel(FirstWriter)
 def first_writer(k: Emitter, primitive: FirstWriter, step: Step) -> None:
     (targets,), y = step.inputs, step.output
+    if k.target.feedback and targets.size:
+        k.dispatch(
+            "indexing/find_writer",
+            y.size,
+            reads={"targets": targets, "order": merge_sort(k, Entries(targets), targets.size)},
+            writes={"y": y},
+            parameters={"count": targets.size},
+            work=36 * targets.size.bit_length(),
+        )
+        return
     fill(k, y, -1)
     k.dispatch(
         "indexing/first_writer",
@@ -53,18 +65,20 @@ def cumulate(k: Emitter, primitive: Cumulate, step: Step) -> None:
 
 def _cumulate(k: Emitter, primitive: Cumulate, x: Value, y: Value) -> None:
     outer, length, inner = x.shape
-    chunks = ceil_div(length, _CHUNK)
+    chunk = _FEEDBACK_CHUNK if k.target.feedback else _CHUNK
+    chunks = ceil_div(length, chunk)
 
     def run_pass(result: Value, **seeds: Value) -> None:
         k.dispatch(
             "indexing/cumulate",
-            outer * chunks * inner,
+            result.size if k.target.feedback else outer * chunks * inner,
             reads={"x": x, **seeds},
             writes={"y": result},
             parameters={
                 "inner": Divisor(inner),
                 "chunks": Divisor(chunks),
-                "chunk": _CHUNK,
+                "chunk": Divisor(chunk),
+                "line": Divisor(length),
                 "length": length,
                 "reverse": int(primitive.reverse),
                 "exclusive": int(primitive.exclusive),
@@ -75,7 +89,7 @@ def _cumulate(k: Emitter, primitive: Cumulate, x: Value, y: Value) -> None:
                 "TOTALS": result is not y,
                 "SEEDED": bool(seeds),
             },
-            work=40 * min(length, _CHUNK),
+            work=40 * min(length, chunk),
         )
 
     if chunks == 1:

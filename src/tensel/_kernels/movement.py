@@ -3,11 +3,14 @@
 import math
 from typing import get_args
 
-from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Take
+import numpy as np
+
+from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Take, View
 from tensel._ir.value import Step, Value, ceil_div, strides_of
 from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.expressions import stored_number
 from tensel._kernels.map import COMMON_RANK, merge_axes
+from tensel._kernels.operands import ELEMENT_BYTES
 from tensel._kernels.parameters import Divisor, Parameter, divisors
 
 
@@ -45,6 +48,7 @@ def _repack(k: Emitter, x: Value, y: Value, picture: Value) -> None:
         parameters={"quads": Divisor(quads), "slices": Divisor(slices), "channels": picture.shape[1]},
         defines={"PACKS": y.packed},
         work=300,
+        stores=4,
     )
 
 
@@ -56,7 +60,8 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
         k.alias(y, x, offset)
         return
     picture = x if x.packed else y
-    if not primitive.views and x.packed != y.packed and math.prod(picture.shape[2:]) % 4 == 0:
+    can_repack = x.packed != y.packed and (y.packed or not k.target.feedback)
+    if not primitive.views and can_repack and math.prod(picture.shape[2:]) % 4 == 0:
         _repack(k, x, y, picture)
         return
     parameters: dict[str, Parameter] = {"last": y.size - 1}
@@ -85,9 +90,18 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
     )
 
 
+def rearrange(k: Emitter, x: Value, y: Value, *views: View) -> None:
+    """A copy through views, as a part of another kernel."""
+    primitive = Copy(tuple(view.collapsed() for view in views))
+    copy(k, primitive, Step(primitive, [x], [y], k.layer))
+
+
 @kernel(Concat)
 def concat(k: Emitter, primitive: Concat, step: Step) -> None:
     y = step.output
+    if k.target.feedback:
+        _concat_in_order(k, primitive.axis, step.inputs, y)
+        return
     rows = math.prod(y.stored_shape[: primitive.axis])
     row = math.prod(y.stored_shape[primitive.axis :])
     unit = k.target.nbytes(y) // row if y.packed else 4
@@ -100,9 +114,41 @@ def concat(k: Emitter, primitive: Concat, step: Step) -> None:
         if rows == 1 and is_movable and (start * unit) % 16 == size % 16 == 0:
             k.alias(owner, y, start * unit)  # its maker writes it in place
         else:
-            parameters = {"length": Divisor(length), "row": row, "start": start}
-            k.dispatch("concat", rows * length, reads={"x": part}, writes={"y": y}, parameters=parameters)  # type: ignore[arg-type]
+            parameters = _part(length, row, start)
+            k.dispatch("concat", rows * length, reads={"x": part}, writes={"y": y}, parameters=parameters)
         start += length
+
+
+def _concat_in_order(k: Emitter, axis: int, parts: list[Value], y: Value) -> None:
+    """For feedback. No part is made in place, since its maker may read another part, in the same buffer."""
+    rows, inner = math.prod(y.stored_shape[:axis]), math.prod(y.stored_shape[axis + 1 :])
+    joined = y if rows == 1 else k.scratch(y.shape, y.dtype, y.packed)
+    origins: list[int] = []
+    start, lengths = 0, []
+    for part in parts:
+        piece, length = k.scratch(part.shape, y.dtype, y.packed), part.stored_shape[axis]
+        k.alias(piece, joined, start * inner * ELEMENT_BYTES[k.element(y)])
+        size = rows * length * inner
+        k.dispatch("concat", size, reads={"x": part}, writes={"y": piece}, parameters=_part(size, size, 0))
+        origins += range(start, start + length)
+        lengths += [length] * length
+        start += rows * length
+    if joined is not y:
+        tables = {"origins": origins, "lengths": lengths}
+        k.dispatch(
+            "interleave",
+            math.prod(y.stored_shape),
+            reads={
+                "x": joined,
+                **{name: k.constant(np.array(each, np.int32)) for name, each in tables.items()},
+            },
+            writes={"y": y},
+            parameters={"inner": Divisor(inner), "length": Divisor(len(origins))},
+        )
+
+
+def _part(length: int, row: int, start: int) -> dict[str, Parameter]:
+    return {"length": Divisor(length), "row": row, "start": start}
 
 
 @kernel(Pad)

@@ -16,7 +16,7 @@ def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
     outer, length, inner = primitive.extents(x.stored_shape)
     count = float(length)
     uses_teams = False
-    if length >= _TEAM:
+    if length >= _TEAM and not k.target.feedback:
         # A team reads neighbouring memory only where nothing lies between the elements that it joins.
         methods = ["tree", "serial"] if inner == 1 and k.profile.reduces_in_teams else ["serial", "tree"]
         uses_teams = k.choose(f"reduce {x.shape} {y.shape}", methods) == "tree"

@@ -17,7 +17,7 @@ def sample_grid(k: Emitter, primitive: SampleGrid, step: Step) -> None:
     batches, channels, points = y.shape
     sizes = x.shape[2:]
     corners = primitive.taps ** len(sizes)
-    bundle = min(channels, max(64 // corners, 1))
+    bundle = 1 if k.target.feedback else min(channels, max(64 // corners, 1))
     bundles = ceil_div(channels, bundle)
     k.dispatch(
         "sampling/grid",

@@ -1,5 +1,6 @@
-"""Sorting and top-k, by merges in which every entry finds its own place."""
+"""Sorting and top-k, by merges in which every entry finds its own place, or every place its entry."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,11 +29,11 @@ class Entries:
 
     @property
     def rows(self) -> int:
-        return self.keys.shape[0]
+        return math.prod(self.keys.shape[:-1])
 
     @property
     def length(self) -> int:
-        return self.keys.shape[1]
+        return self.keys.shape[-1]
 
 
 def _run_pass(
@@ -43,6 +44,7 @@ def _run_pass(
     result: Entries,
     parameters: dict[str, Parameter],
     reads: dict[str, Value] | None = None,
+    is_counted: bool = False,
     **options: Any,
 ) -> None:
     assert result.ids is not None
@@ -54,7 +56,7 @@ def _run_pass(
         reads=entries | (reads or {}),
         writes={"new_keys": result.keys, "new_ids": result.ids},
         parameters={"length": source.length, "flip": flip, **parameters},
-        defines={"RAW": source.ids is None, "COUNTED": "counts" in (reads or {})},
+        defines={"RAW": source.ids is None, "COUNTED": is_counted},
         **options,
     )
 
@@ -64,42 +66,61 @@ def merge_sort(
 ) -> Value:
     """The ids of the first `wanted` entries of each row, in `ids` if that is given.
 
-    With `counts`, a row has only so many entries, and a few threads share them: short rows cost little.
+    With `counts`, a row has only so many entries, which makes short rows cheap. Through feedback they may
+    stand anywhere, and the others have the last key.
     """
     run = 1
     while True:
-        ways = 8 if run == 1 else 4
+        ways = 2 if k.target.feedback else 8 if run == 1 else 4
         merged = min(run * ways, wanted)
         whole, rest = divmod(entries.length, run * ways)
         is_last = entries.length <= run * ways
         result = Entries.scratch(
             k, entries.rows, whole * merged + min(rest, merged), ids if is_last else None
         )
-        lanes = entries.length
-        if counts is not None:
-            lanes = min(lanes, max(ceil_div(lanes, _COUNTED_PER_THREAD), 2048 // entries.rows))
-        searches = ways * (run.bit_length() + 2)
-        _run_pass(
-            k,
-            "merge",
-            entries.rows * lanes,
-            entries,
-            result,
-            {
-                "lanes": Divisor(lanes),
-                "run": Divisor(run),
-                "ways": Divisor(ways),
-                "merged": merged,
-                "new_length": result.length,
-            },
-            None if counts is None else {"counts": counts},
-            work=36 * searches,
-            loop_trips=ceil_div(entries.length, lanes) * (searches + 2),
-        )
+        if k.target.feedback:
+            sizes: dict[str, Parameter] = {
+                "sorted": run,
+                "merged": Divisor(merged),
+                "new_length": Divisor(result.length),
+            }
+            work = 72 * (run.bit_length() + 1)
+            _run_pass(
+                k, "pick", result.keys.size, entries, result, sizes, None, counts is not None, work=work
+            )
+        else:
+            _merge(k, entries, result, run, ways, merged, counts)
         if is_last:
             assert result.ids is not None
             return result.ids
         entries, run = result, merged
+
+
+def _merge(
+    k: Emitter, entries: Entries, result: Entries, run: int, ways: int, merged: int, counts: Value | None
+) -> None:
+    lanes = entries.length
+    if counts is not None:  # a few threads share a row
+        lanes = min(lanes, max(ceil_div(lanes, _COUNTED_PER_THREAD), 2048 // entries.rows))
+    searches = ways * (run.bit_length() + 2)
+    _run_pass(
+        k,
+        "merge",
+        entries.rows * lanes,
+        entries,
+        result,
+        {
+            "lanes": Divisor(lanes),
+            "run": Divisor(run),
+            "ways": Divisor(ways),
+            "merged": merged,
+            "new_length": result.length,
+        },
+        None if counts is None else {"counts": counts},
+        counts is not None,
+        work=36 * searches,
+        loop_trips=ceil_div(entries.length, lanes) * (searches + 2),
+    )
 
 
 def _select(k: Emitter, entries: Entries, wanted: int, span: int, ids: Value | None = None) -> Value:

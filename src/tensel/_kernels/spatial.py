@@ -3,7 +3,7 @@
 import math
 
 from tensel._ir.spatial import Pool, PoolIndices, Resample, Softmax
-from tensel._ir.value import Step, strides_of
+from tensel._ir.value import Step, Value, strides_of
 from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.expressions import epilogue
 from tensel._kernels.parameters import Divisor, divisors
@@ -100,16 +100,32 @@ def resample(k: Emitter, primitive: Resample, step: Step) -> None:
 def softmax(k: Emitter, primitive: Softmax, step: Step) -> None:
     (x,), y = step.inputs, step.output
     length = x.stored_shape[primitive.axis]
-    k.dispatch(
-        "softmax",
-        math.prod(x.stored_shape) // length,
-        reads={"x": x},
-        writes={"y": y},
-        parameters={
-            "inner": Divisor(math.prod(x.shape[primitive.axis + 1 :])),
-            "length": length,
-            "channels": x.shape[primitive.axis],
-        },
-        defines={"PACKED": x.packed, "LOG": primitive.log, "LENGTH": _bound(length, "p_length")},
-        work=80 * length,
-    )
+    elements = math.prod(x.stored_shape)
+
+    def run_pass(threads: int, result: Value | Fours, work: int, **totals: Fours) -> None:
+        k.dispatch(
+            "softmax",
+            threads,
+            reads={"x": x, **totals},
+            writes={"y": result},
+            parameters={
+                "inner": Divisor(math.prod(x.shape[primitive.axis + 1 :])),
+                "line": Divisor(length),
+                "length": length,
+                "channels": x.shape[primitive.axis],
+            },
+            defines={
+                "PACKED": x.packed,
+                "LOG": primitive.log,
+                "LENGTH": _bound(length, "p_length"),
+                "TOTALS": result is not y,
+            },
+            work=work,
+        )
+
+    if k.target.feedback:
+        totals = Fours(k.scratch((elements // length, 4)))
+        run_pass(elements // length, totals, 50 * length)
+        run_pass(elements, y, 30, totals=totals)
+    else:
+        run_pass(elements // length, y, 80 * length)

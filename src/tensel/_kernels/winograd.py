@@ -28,7 +28,8 @@ def chunk_tiles(k: Emitter, conv: Conv, step: Step) -> int:
     """How many tiles to transform at a time, or 0 if the method does not suit this layer."""
     w, y = step.inputs[1], step.output
     fits = w.shape[2:] == (3, 3) and conv.strides == conv.dilations == (1, 1) and conv.groups == 1
-    if not fits or w.const is None or k.target.half or min(w.shape[:2]) < _LEAST_CHANNELS:
+    is_possible = w.const is not None and not k.target.half and not k.target.feedback
+    if not fits or not is_possible or min(w.shape[:2]) < _LEAST_CHANNELS:
         return 0
     tiles = y.shape[0] * math.prod(ceil_div(size, 4) for size in y.shape[2:])
     most = int(_SCRATCH_SHARE * y.shape[0] * math.prod(y.shape[2:]) / _POSITIONS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 
 import moderngl
 
+from tensel._base import glsl
 from tensel._base.errors import DeviceError
 from tensel._base.packages import require
 from tensel._gl.context import create_context
@@ -150,16 +152,20 @@ class _GlfwWindow:
 
         self._glfw, self._input = glfw, state
         glfw.default_window_hints()
-        glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
-        glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
         glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
+        glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, sys.platform == "darwin")
         # moderngl reads the screen's size once.
         glfw.window_hint(glfw.RESIZABLE, False)
         with warnings.catch_warnings(record=True, action="always", category=glfw.GLFWError) as errors:
-            self._handle: Any = glfw.create_window(*size, title, None, None)
-        if not self._handle:
-            causes = "; ".join(str(error.message) for error in errors)
-            raise DeviceError(f"No OpenGL 4.3 window could be opened ({causes}). {remedy()}")
+            for version in glsl.VERSIONS:
+                glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, version // 100)
+                glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, version // 10 % 10)
+                self._handle: Any = glfw.create_window(*size, title, None, None)
+                if self._handle:
+                    break
+            else:
+                causes = "; ".join(dict.fromkeys(str(error.message) for error in errors))
+                raise DeviceError(f"No OpenGL 3.3 window could be opened ({causes}). {remedy()}")
         self.__enter__()
         glfw.swap_interval(1)
         moderngl.init_context(self)

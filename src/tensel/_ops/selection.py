@@ -40,7 +40,6 @@ def suppress(
 
     A limit that is not a constant is obeyed, and counts as n in that shape.
     """
-    padded = b.node.domain == INTERNAL_DOMAIN  # otherwise the rows past the count are trimmed off unread
     batches, classes, count = scores.shape
     if boxes.shape != (batches, count, 4) or boxes.dtype.kind != "f" or scores.dtype.kind != "f":
         raise Misfit("it needs float boxes (batch, n, 4) and float scores (batch, classes, n)")
@@ -56,7 +55,7 @@ def suppress(
     results = (((rows, capacity), dtypes.INT32), ((rows,), dtypes.INT64))
     kept, counts = b.emit_many(Suppress(bool(center_point_box)), [boxes, scores, limit, *floats], results)
     ends = running(b, "sum", counts, 0)
-    selected = b.emit(ListKept(classes, padded), [kept, ends], (rows * capacity, 3), dtypes.INT64)
+    selected = b.emit(ListKept(classes), [kept, ends], (rows * capacity, 3), dtypes.INT64)
     return selected, b.narrow(ends, 0, -1, None)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensel._base.errors import TenselError
+from tensel._base.profile import without_compute
 from tensel._gl.device import Barrier, Device
 from tensel._gl.scope import StateScope
 from tensel._gl.stale_samplers import settle_for_kernels
@@ -34,11 +35,15 @@ _TRIAL_COUNTS = (0, 1, 2, 3, 4, 5, 8, 17, 64, 67, 261)
 _MOST_TRIAL_BREAKS = 256
 _FEWEST_GROUPS_TO_PROBE = 64
 _USEFUL_TEXTURE_BUFFER = 1 << 22
+_MOST_BUFFER_BYTES = (1 << 31) - 256
 
 
 def target_for(device: Device) -> Target:
     limits, profile = device.limits, device.profile
-    buffer_bytes = min(limits.block_bytes, (1 << 31) - 256)
+    if not device.has_compute:
+        buffer_bytes = min(4 * limits.texture_buffer_texels, _MOST_BUFFER_BYTES)
+        return Target(without_compute(profile), buffer_bytes, glsl_version=device.glsl_version)
+    buffer_bytes = min(limits.block_bytes, _MOST_BUFFER_BYTES)
     if profile.texture_reads and limits.texture_buffer_texels >= _USEFUL_TEXTURE_BUFFER:
         return Target(profile, min(buffer_bytes, 4 * limits.texture_buffer_texels))
     return Target(replace(profile, texture_reads=False), buffer_bytes)
@@ -168,8 +173,11 @@ class GpuBackend:
         self.device.finish()
         allowance.learn(wait=True)
         allowance.timer.start()
-        queue()
-        allowance.timer.mark(UNLEARNT)
+        try:
+            queue()
+            allowance.timer.mark(UNLEARNT)
+        finally:
+            allowance.timer.stop()
         self.device.finish()
         return sum(seconds for _, seconds in allowance.timer.finished(wait=True))
 

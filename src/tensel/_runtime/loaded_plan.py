@@ -9,13 +9,14 @@ import numpy as np
 
 from tensel._compiler.arena import ALIGNMENT
 from tensel._compiler.plan import Plan
-from tensel._gl import compute
+from tensel._gl import compute, feedback
 from tensel._gl.device import Device
 from tensel._gl.programs import Programs
 from tensel._gl.scope import StateScope
 from tensel._gl.storage import Storage, fetchable_size
 from tensel._ir.value import Value
-from tensel._kernels.dispatch import ELEMENT_BYTES, Dispatch
+from tensel._kernels.dispatch import Dispatch
+from tensel._kernels.operands import ELEMENT_BYTES
 from tensel._runtime.arena import Arena, with_headroom
 from tensel._runtime.budget.costs import Cost
 from tensel._runtime.budget.cursor import Cursor
@@ -84,17 +85,23 @@ class LoadedPlan:
             self.weights[value] = weights.acquire(array)
 
     def _load_dispatch(self, dispatch: Dispatch, needs_barrier: bool) -> None:
-        words, bindings = list(dispatch.words), []
+        words, bindings, capture = list(dispatch.words), [], None
         for operand in dispatch.operands:
             storage, offset = self.locate(operand.value)
             words[operand.base] = offset // ELEMENT_BYTES[operand.element]
-            bindings.append(compute.Binding(operand.slot, storage, operand.element, operand.is_texture))
+            if dispatch.captured_bytes and operand.is_written:
+                capture = feedback.Capture(storage, offset, dispatch.threads, dispatch.captured_bytes)
+            else:
+                bindings.append(compute.Binding(operand.slot, storage, operand.element, operand.is_texture))
         previous = self.commands[-1] if self.commands else None
         programs = self.device.service(Programs)
         program = programs.acquire(dispatch.source, dispatch.kernel)
         try:
-            command = compute.Launch(
-                self.device, program, words, bindings, dispatch.groups, dispatch.work, needs_barrier, previous
+            launch = self.device, program, words, bindings, dispatch.groups, dispatch.work
+            command = (
+                compute.Launch(*launch, needs_barrier, previous)
+                if capture is None
+                else feedback.FeedbackLaunch(*launch, previous, capture, dispatch.group_size)
             )
             if dispatch.run_word is not None:
                 self._random.append((command, dispatch.run_word))
@@ -123,7 +130,11 @@ class LoadedPlan:
         return Cursor(self.commands, self.costs, self._layers, lanes)
 
     def save_bindings(self, scope: StateScope) -> None:
-        compute.save_bindings(scope, self._blocks, self._units)
+        if self.device.has_compute:
+            compute.save_bindings(scope, self._blocks, self._units)
+        else:
+            compute.save_bindings(scope, 0, self._units)
+            feedback.prepare(scope)
 
     def share_before(self, cursor: Cursor) -> float:
         """How much of the plan's work has been queued. The copies at its end keep this below 1."""

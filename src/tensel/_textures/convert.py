@@ -12,11 +12,12 @@ from typing import Any
 import moderngl
 
 from tensel._base.errors import InputError
-from tensel._gl import compute
+from tensel._gl import compute, feedback
 from tensel._gl.device import Barrier, Device
 from tensel._gl.programs import Program, Programs
 from tensel._gl.scope import StateScope
 from tensel._gl.stale_samplers import settle_for_draw
+from tensel._gl.storage import fetchable_size
 from tensel._gl.surfaces import Holder, Surfaces
 from tensel._runtime.budget.allowance import Bands
 from tensel._runtime.tensor import Tensor, storage_of
@@ -74,9 +75,13 @@ def bind_to_tensor(
     device, storage = scope.device, storage_of(tensor)
     surface = device.service(Surfaces).fetchable(scope, source)
     plan = plan_writes(transform, surface, Slot(tensor.shape, tensor.dtype, batch), device.limits)
-    program = device.service(ConversionPrograms).to_tensor(plan.channels, surface.format.is_srgb)[plan.path]
+    program = device.service(ConversionPrograms).to_tensor(plan.channels, surface.format.is_srgb, plan.keeps)[
+        plan.path
+    ]
     width, height = plan.size
     columns = -(-width // GROUP_WIDTH)
+    if not device.has_compute:
+        feedback.prepare(scope)
 
     def queue(first: int, count: int) -> None:
         device.barrier(_BARRIERS_BEFORE)
@@ -85,16 +90,32 @@ def bind_to_tensor(
                 max(first * GROUP_HEIGHT, rows.start),
                 min((first + count) * GROUP_HEIGHT, rows.stop),
             )
-            if start < stop:
+            if start >= stop:
+                continue
+            words += _LAST_WORD.pack(start - rows.start, is_finite)
+            if device.has_compute:
                 scope.bind_storage(0, storage.name, *span)
-                groups = columns, -((start - stop) // GROUP_HEIGHT)
-                compute.dispatch(
-                    scope, program, words + _LAST_WORD.pack(start - rows.start, is_finite), groups
+                compute.dispatch(scope, program, words, (columns, -((start - stop) // GROUP_HEIGHT)))
+            else:
+                row_bytes = span[1] // height
+                band = feedback.Capture(
+                    storage, span[0] + start * row_bytes, (stop - start) * row_bytes // 4, 4
                 )
+                if plan.keeps:
+                    _bind_copy(scope, band, span[1])
+                feedback.dispatch(scope, program, words, band)
         device.barrier(Barrier.ANYTHING)  # the host may use the tensor's buffer in any way
 
     work = width * GROUP_HEIGHT * _PIXEL_WORK[plan.path]
     return Bands(program, -(-height // GROUP_HEIGHT), work, queue)
+
+
+def _bind_copy(scope: StateScope, band: feedback.Capture, most_bytes: int) -> None:
+    """Lets a kernel read the elements that it is about to replace."""
+    copy = scope.device.service(feedback.scratch)
+    copy.reserve(fetchable_size(scope.device, most_bytes))
+    copy.copy_from(band.storage, 4 * band.threads, 0, band.offset)
+    scope.read_buffer_texture(1, copy.view())
 
 
 def bind_to_texture(
@@ -149,9 +170,9 @@ class ConversionPrograms:
         self._programs = device.service(Programs)
         self._paths = lru_cache(None)(self._make_paths)
 
-    def to_tensor(self, channels: int, is_srgb: bool) -> list[Program]:
+    def to_tensor(self, channels: int, is_srgb: bool, keeps: bool = False) -> list[Program]:
         group = {"GROUP_WIDTH": GROUP_WIDTH, "GROUP_HEIGHT": GROUP_HEIGHT}
-        return self._paths("to_tensor.comp", CHANNELS=channels, SRGB_TEXTURE=is_srgb, **group)
+        return self._paths("to_tensor.comp", CHANNELS=channels, SRGB_TEXTURE=is_srgb, KEEPS=keeps, **group)
 
     def to_texture(self, channels: int, is_fetched: bool) -> list[Program]:
         return self._paths("to_texture.frag", CHANNELS=channels, BUFFER_TEXTURE=is_fetched)

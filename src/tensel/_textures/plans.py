@@ -57,6 +57,7 @@ class Writes(NamedTuple):
     channels: int  # that each dispatch writes
     path: Path
     size: Size
+    keeps: bool  # feedback writes whole rows, and these have channels that must stay as they are
 
 
 class Draw(NamedTuple):
@@ -69,7 +70,7 @@ class Draw(NamedTuple):
 
 @lru_cache(_REMEMBERED)
 def plan_writes(transform: TextureTransform, source: Surface, slot: Slot, limits: Limits) -> Writes:
-    size, count, dispatches = _channel_writes(
+    size, count, dispatches, keeps = _channel_writes(
         transform.with_region(None), _fades(transform), source, slot, limits
     )
     placement = place_part(transform, source.size, size)
@@ -78,7 +79,7 @@ def plan_writes(transform: TextureTransform, source: Surface, slot: Slot, limits
     sampling = uniforms.picture_sampling(placement, transform.filter, source.size)
     whole = [Dispatch(sampling + words, span, rows) for words, span, rows in dispatches]
     path = Path.GENERAL if transform.filter == "warp" else _path(transform, slot.dtype, source.size, size)
-    return Writes(whole, count, path, size)
+    return Writes(whole, count, path, size, keeps)
 
 
 def _fades(transform: TextureTransform) -> bool:
@@ -143,18 +144,27 @@ class _Item(NamedTuple):
         last = max(starts) + (end_row - first_row) * self.strides[1] - self.strides[0]
         return [start - first for start in starts], (4 * first, 4 * (last + 1 - first))
 
+    def whole_rows(self, used: list[int]) -> tuple[list[int], Span]:
+        """For feedback, the span is one channel's plane, or all of an item with its channels last."""
+        first = used[0] * self.channel_stride if self.strides[0] == 1 else 0
+        span = 4 * (self.start + first), 4 * self.size[1] * self.strides[1]
+        return [channel * self.channel_stride - first for channel in used], span
+
 
 # What does not depend on the region is remembered apart, since a tracker moves the region every frame.
 @lru_cache(_REMEMBERED)
 def _channel_writes(
     transform: TextureTransform, fades: bool, source: Surface, slot: Slot, limits: Limits
-) -> tuple[Size, int, list[Dispatch]]:
+) -> tuple[Size, int, list[Dispatch], bool]:
     item = _Item.of(slot, transform.layout)
     width = item.size[0]
     used, routes = channels.into_tensor(transform, item.channels, source)
     dispatches = []
+    is_captured = not limits.block_bytes
     for part, first_row, end_row in _parts(item, used, limits.block_bytes, slot):
-        offsets, span = item.locate(used[part], first_row, end_row)
+        offsets, span = (
+            item.whole_rows(used[part]) if is_captured else item.locate(used[part], first_row, end_row)
+        )
         words = (
             uniforms.routing(routes[part])
             + uniforms.addressing(offsets, item.strides, source.size[1], slot.dtype)
@@ -163,12 +173,16 @@ def _channel_writes(
             )
         )
         dispatches.append(Dispatch(words, span, range(first_row, end_row)))
-    return item.size, len(offsets), dispatches
+    return item.size, len(offsets), dispatches, is_captured and len(offsets) < item.strides[0]
 
 
 def _parts(item: _Item, used: list[int], block_bytes: int, slot: Slot) -> Iterator[tuple[slice, int, int]]:
     """Channels and rows that fit one storage block: everything, or else bands of one channel."""
     height = item.size[1]
+    if not block_bytes:  # feedback writes one stretch of memory at a time
+        planes = [slice(i, i + 1) for i in range(len(used))] if item.strides[0] == 1 else [slice(None)]
+        yield from ((part, 0, height) for part in planes)
+        return
     _, (_, size) = item.locate(used, 0, height)
     if size <= block_bytes:
         yield slice(None), 0, height
@@ -194,13 +208,17 @@ def _channel_reads(
     if fits_view:
         offsets = [start // 4 + offset for offset in offsets]
     elif size > limits.block_bytes:
-        raise _too_large(slot, size, limits.block_bytes)
+        raise _too_large(
+            slot,
+            size if limits.block_bytes else start + size,
+            limits.block_bytes or 4 * limits.texture_buffer_texels,
+        )
     words = uniforms.routing(routes) + uniforms.addressing(offsets, item.strides, target.size[1], slot.dtype)
     return item.size, len(used), words, None if fits_view else (start, size)
 
 
 def _too_large(slot: Slot, needed: int, limit: int) -> DeviceError:
     return DeviceError(
-        f"Converting a tensor of shape {slot.shape} needs {needed:,} bytes in one storage block, and this "
+        f"Converting a tensor of shape {slot.shape} needs {needed:,} bytes at once, and this "
         f"device allows {limit:,}. Use a smaller tensor."
     )

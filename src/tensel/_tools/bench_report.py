@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+import struct
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import moderngl
 
-from tensel._base import glsl
 from tensel._compiler.lower import Work, lower
-from tensel._gl.programs import compile_program
+from tensel._gl import compute, feedback
+from tensel._gl.device import Device
+from tensel._gl.programs import Programs
+from tensel._gl.scope import StateScope
 from tensel._ir.primitives import Conv, MatMul
 from tensel._ir.value import Shape
-from tensel._runtime.tensor import Tensor
+from tensel._runtime.tensor import Tensor, storage_of
 from tensel._runtime.worker import Worker, gpu_backend_of
 
 _PROBE_GROUPS = 4096
@@ -71,20 +74,27 @@ def seconds_of(ctx: moderngl.Context, work: Callable[[], object], repeats: int) 
 
 
 def flops_per_second(ctx: moderngl.Context) -> float:
-    """The rate of a shader of nothing but multiply-adds. It changes GL state: use a context of your own."""
-    shader = compile_program(ctx, glsl.assemble("kernels/multiply_add_probe.comp"))
-    with Tensor(ctx, (_PROBE_GROUPS, 64)) as results:
-        results.buffer.bind_to_storage_buffer(0)
-        shader["factor"] = 1e-6
-        trips = 1
+    """The rate of a shader of nothing but multiply-adds."""
+    device, threads = Device.of(ctx), 64 * _PROBE_GROUPS
+    program = device.service(Programs).lasting("kernels/multiply_add_probe.comp")
+    with Tensor(ctx, (threads,)) as results:
+        storage, trips = storage_of(results), 1
+
+        def run() -> None:
+            words = struct.pack("if8x", trips, 1e-6)
+            with StateScope(device) as scope:
+                if device.has_compute:
+                    scope.bind_storage(0, storage.name, 0, 4 * threads)
+                    compute.dispatch(scope, program, words, (_PROBE_GROUPS, 1))
+                else:
+                    feedback.prepare(scope)
+                    feedback.dispatch(scope, program, words, feedback.Capture(storage, 0, threads, 4))
+
         while True:
             trips *= 2
-            shader["trips"] = trips
-            seconds = min(seconds_of(ctx, lambda: shader.run(_PROBE_GROUPS), 5))
+            seconds = min(seconds_of(ctx, run, 5))
             if seconds > _PROBE_SECONDS and trips >= 32:
-                break
-    shader.release()
-    return 2 * _PROBE_PRODUCTS * trips * 64 * _PROBE_GROUPS / seconds
+                return 2 * _PROBE_PRODUCTS * trips * threads / seconds
 
 
 def bytes_per_second(ctx: moderngl.Context) -> float:

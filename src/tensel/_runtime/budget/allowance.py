@@ -112,6 +112,8 @@ class Allowance(Pace):
             return result
         finally:
             self._is_open, self._deadline = was_open, deadline
+            if not was_open:
+                self.timer.stop()
 
     def _adjust_aim(self, used: float) -> None:
         """Leaves more room on a machine whose times scatter. No margin would have prevented a hitch."""
@@ -123,6 +125,7 @@ class Allowance(Pace):
         state, started = (self._is_open, self._seconds, self._deadline), self.now() - self._apart
         try:
             self._is_open, self._deadline = False, math.inf
+            self.timer.stop()
             return action(*arguments)
         finally:
             self._is_open, self._seconds, self._deadline = state

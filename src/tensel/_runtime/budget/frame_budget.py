@@ -40,7 +40,7 @@ class FrameBudget:
         self._free_time = None
         if fps is not None:
             self._device.enter()
-            self._free_time = FreeTime(timers.timer_for(self._device), checked_positive("fps", fps))
+            self._free_time = FreeTime(self._frame_timer(), checked_positive("fps", fps))
         self._attached: list[Attachment] = []
         self._is_ticking = False
 
@@ -96,6 +96,13 @@ class FrameBudget:
     def detach(self, task_or_worker: Any) -> None:
         """Stops running it. It is not released, and can be attached again."""
         self._attached = [each for each in self._attached if each.subject is not task_or_worker]
+
+    def _frame_timer(self) -> timers.Timer:
+        """Without timestamps it is the host's clock: a query that spanned the frame would bar all others."""
+        device = self._device
+        if device.has_compute:
+            return timers.timer_for(device)
+        return timers.WallTimer(device, 1, device.service(Allowance).timer.now)
 
     def tick(self) -> None:
         """Call it once a frame. It does the frame's work, then calls `on_result` for what has finished."""
