@@ -14,6 +14,8 @@ from tensel._runtime.tensor import Tensor
 if TYPE_CHECKING:
     from tensel._media.camera import Camera
     from tensel._media.images import image_from_texture, save_image, texture_from_image
+    from tensel._media.recorder import Recorder
+    from tensel._media.virtual_camera import VirtualCamera
     from tensel._model import Model, load
     from tensel._runtime.budget.frame_budget import FrameBudget
     from tensel._runtime.worker import Worker
@@ -36,12 +38,14 @@ __all__ = [
     "Model",
     "ModelError",
     "Readback",
+    "Recorder",
     "Region",
     "ScriptHost",
     "TenselError",
     "Tensor",
     "TextureTransform",
     "UnsupportedError",
+    "VirtualCamera",
     "Worker",
     "create_context",
     "image_from_texture",
@@ -58,9 +62,11 @@ _HOMES = {
     "FrameBudget": "_runtime.budget.frame_budget",
     "FunctionalGraph": "functional._graph",
     "Model": "_model",
+    "Recorder": "_media.recorder",
     "Region": "_textures",
     "ScriptHost": "_scripting",
     "TextureTransform": "_textures",
+    "VirtualCamera": "_media.virtual_camera",
     "Worker": "_runtime.worker",
     "image_from_texture": "_media.images",
     "load": "_model",

@@ -17,6 +17,7 @@ from tensel._gl import pixels
 from tensel._gl.device import Device
 from tensel._media import live_feed
 from tests.support.host import Host, live_objects, snapshot
+from tests.support.waiting import until
 
 
 def numbered(number, size=(7, 5)):
@@ -29,13 +30,6 @@ def numbered(number, size=(7, 5)):
 
 def shown_number(camera):
     return int(ts.image_from_texture(camera.texture)[-1, -1, 2])
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.002)
 
 
 class Webcam:

@@ -1,9 +1,11 @@
 """Small videos with known pictures, times and sound."""
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
+from av.video.reformatter import Interpolation
 
 TONE_HERTZ = 440
 
@@ -47,3 +49,17 @@ def write_clip(
             frame.sample_rate, frame.pts, frame.time_base = 48_000, 0, Fraction(1, 48_000)
             container.mux([*audio.encode(frame), *audio.encode(None)])
     return path
+
+
+def decoded(path):
+    """All that PyAV finds in a file. A frame that it cannot decode is an error."""
+    with av.open(str(path)) as container:
+        frames = list(container.decode(video=0))
+        assert not any(frame.is_corrupt for frame in frames)
+        exact = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+        return SimpleNamespace(
+            codec=container.streams.video[0].codec_context.name,
+            pictures=[frame.to_ndarray(format="rgb24", interpolation=exact) for frame in frames],
+            times=[frame.time for frame in frames],
+            seconds=container.duration and container.duration / av.time_base,
+        )

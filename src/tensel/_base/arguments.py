@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Sequence
 from numbers import Real
 from types import CodeType
@@ -14,6 +15,17 @@ def checked_positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"`{name}` must be a positive number; got {value!r}.")
     return float(value)
+
+
+def checked_size(size: Any) -> tuple[int, int]:
+    """Of a window, a camera or a video."""
+    try:
+        width, height = map(operator.index, size)
+    except (TypeError, ValueError):
+        width = height = 0
+    if not 0 < min(width, height) <= max(width, height) <= 1 << 14:
+        raise InputError(f"`size` must be (width, height) in pixels, such as (1280, 720); got {size!r}.")
+    return width, height
 
 
 class CallbackError(InputError):

@@ -17,6 +17,7 @@ DISPENSABLE = {
     "huggingface_hub": "huggingface_hub",
     "onnxruntime": "onnxruntime",
     "pooch": "pooch",
+    "pyvirtualcam": "pyvirtualcam",
     "requests": "requests",
     "rich": "rich",
     "watchfiles": "watchfiles",

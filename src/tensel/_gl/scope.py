@@ -222,11 +222,11 @@ class StateScope(Held):
             self.on_exit(gl.ReadBuffer, previous)
             gl.ReadBuffer(buffer)
 
-    def tight_pixels(self, pack: bool) -> None:
-        """Makes uploads, or downloads if `pack`, use plain client memory with no gaps between rows."""
+    def tight_pixels(self, pack: bool, buffer: int = 0) -> None:
+        """Makes uploads, or downloads if `pack`, use client memory or `buffer`, with no gaps between rows."""
         gl = self._gl
         target, settings = _PACK if pack else _UNPACK
-        self.bind_buffer(target, 0)
+        self.bind_buffer(target, buffer)
         for setting in settings:
             if previous := gl.integer(setting):
                 self.on_exit(gl.PixelStorei, setting, previous)

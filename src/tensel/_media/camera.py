@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import struct
 import weakref
@@ -12,7 +11,7 @@ from typing import Any, Self
 import moderngl
 import numpy as np
 
-from tensel._base.arguments import checked_positive
+from tensel._base.arguments import checked_positive, checked_size
 from tensel._base.errors import DeviceError, InputError
 from tensel._gl import pixels
 from tensel._gl.device import Device
@@ -52,7 +51,7 @@ class Camera:
         backend: str | None = None,
     ) -> None:
         self._device = device = Device.of(ctx)
-        size = None if size is None else _checked_size(size)
+        size = None if size is None else checked_size(size)
         fps = None if fps is None else checked_positive("fps", fps)
         timeout = checked_positive("timeout", timeout)
         wishes = WebcamWishes(size, fps, None if backend is None else one_of(*BACKENDS)("backend", backend))
@@ -200,13 +199,3 @@ class _Upload:
         if old is not None:
             old.release()
         return new
-
-
-def _checked_size(size: Any) -> tuple[int, int]:
-    try:
-        width, height = map(operator.index, size)
-    except (TypeError, ValueError):
-        width = height = 0
-    if not 0 < min(width, height) <= max(width, height) <= 1 << 14:
-        raise InputError(f"`size` must be (width, height) in pixels, such as (1280, 720); got {size!r}.")
-    return width, height

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -18,7 +18,6 @@ from tensel._media.video_sound import SoundTrack, sound_tracks
 
 if TYPE_CHECKING:
     import av
-    from av.container import OutputContainer
 
 
 class VideoFormat(NamedTuple):
@@ -41,44 +40,57 @@ _ROUNDING_SECONDS = Fraction(1, 1000)
 _BT601, _VIDEO_RANGE, _FULL_RANGE = 6, 1, 2
 
 
+def even(size: tuple[int, int]) -> tuple[int, int]:
+    """The size of a video of such pictures, since colour is stored for squares of four pixels."""
+    return max(size[0] // 2 * 2, 2), max(size[1] // 2 * 2, 2)
+
+
 @contextmanager
 def video_writer(
     path: Path, size: tuple[int, int], fps: Fraction, sound_from: Path | None = None
 ) -> Iterator[VideoWriter]:
     """The video replaces `path` if the block ends without an error. Its suffix is one of VIDEO_FORMATS."""
     require("av", purpose="Writing a video")
-    import av
-
-    kind = VIDEO_FORMATS[path.suffix.lower()]
     with replacing(path) as file, ExitStack() as stack:
-        with _encoding(path):
-            # By name: through a file object FFmpeg would call into Python, and lose a Ctrl-C there.
-            container = av.open(str(file.name), "w", format=kind.container)
-            stack.callback(_abandon, container)
-            writer = VideoWriter(path, container, kind, size, fps)
-            if sound_from is not None:
-                writer.sound = stack.enter_context(sound_tracks(sound_from, container, kind.sound_codecs))
+        writer = VideoWriter(path, Path(file.name), size, fps)
+        stack.callback(writer.abandon)
+        if sound_from is not None:
+            with _encoding(path):
+                tracks = sound_tracks(sound_from, writer.container, writer.kind.sound_codecs)
+                writer.sound = stack.enter_context(tracks)
         yield writer
         writer.finish()
 
 
 class VideoWriter:
+    """Writes to `file` the video that is to be `path`. `on_packet` gets the time of each muxed picture."""
+
     def __init__(
-        self, path: Path, container: OutputContainer, kind: VideoFormat, size: tuple[int, int], fps: Fraction
+        self,
+        path: Path,
+        file: Path,
+        size: tuple[int, int],
+        fps: Fraction,
+        muxing: dict[str, str] | None = None,
+        on_packet: Callable[[Fraction], None] = lambda seconds: None,
     ) -> None:
+        import av
         from av.video.reformatter import VideoReformatter
         from av.video.stream import VideoStream
 
-        self._path, self._container, self._fps = path, container, fps.limit_denominator(1001) or fps
+        self._path, self._fps, self._on_packet = path, fps.limit_denominator(1001) or fps, on_packet
+        self.kind = kind = VIDEO_FORMATS[path.suffix.lower()]
         self._reformatter = VideoReformatter()
-        self.size = max(size[0] // 2 * 2, 2), max(size[1] // 2 * 2, 2)
-        """Even, since colour is stored for squares of four pixels."""
+        self.size = even(size)
         self.sound: list[SoundTrack] = []
         is_jpeg = kind.codec == "mjpeg"
         # Without B-frames, packets come in the order of their pictures.
         options = {"qmin": "3", "qmax": "3"} if is_jpeg else {"crf": "18", "preset": "veryfast", "bf": "0"}
         self._tick = 1 / self._fps if kind.container == "avi" else _TICK  # AVI has a place for each tick
-        stream = container.add_stream(kind.codec, self._fps, options, time_base=self._tick)
+        with _encoding(path):
+            # By name: through a file object FFmpeg would call into Python, and lose a Ctrl-C there.
+            self.container = av.open(str(file), "w", format=kind.container, container_options=muxing)
+            stream = self.container.add_stream(kind.codec, self._fps, options, time_base=self._tick)
         assert isinstance(stream, VideoStream)
         stream.width, stream.height = self.size
         stream.pix_fmt = "yuv420p"
@@ -105,11 +117,13 @@ class VideoWriter:
                 interpolation=Interpolation.BICUBIC | Interpolation.ACCURATE_RND,  # or white comes out grey
                 dst_color_range=self._stream.color_range,
             )
-            self._last_tick = max(self._ticks(seconds), self._last_tick + 1)
-            frame.pts, frame.time_base = self._last_tick, self._tick
-            self._durations[frame.pts] = max(self._ticks(duration), 1)
-            self._encode(frame)
-        self.add_sound(seconds + duration)
+        self._add(frame, seconds, duration)
+
+    def write_planar(self, planes: np.ndarray, seconds: Fraction, duration: Fraction) -> None:
+        """Adds a picture of this size that is I420 already, in BT.601's video range."""
+        import av
+
+        self._add(av.VideoFrame.from_ndarray(planes, "yuv420p"), seconds, duration)
 
     def add_sound(self, until: Fraction | None = None) -> None:
         """With no time given, adds all that is left, which may outlast the pictures."""
@@ -122,7 +136,22 @@ class VideoWriter:
             self._encode(None)
             for track in self.sound:
                 track.finish()
-            self._container.close()
+            self.container.close()
+
+    def abandon(self) -> None:
+        """Closing after an error may fail again. After `finish` it does nothing."""
+        import av
+
+        with suppress(av.FFmpegError):
+            self.container.close()
+
+    def _add(self, frame: av.VideoFrame, seconds: Fraction, duration: Fraction) -> None:
+        self._last_tick = max(self._ticks(seconds), self._last_tick + 1)
+        frame.pts, frame.time_base = self._last_tick, self._tick
+        self._durations[frame.pts] = max(self._ticks(duration), 1)
+        with _encoding(self._path):
+            self._encode(frame)
+        self.add_sound(seconds + duration)
 
     def _ticks(self, seconds: Fraction) -> int:
         steady = round(seconds * self._fps) / self._fps
@@ -131,15 +160,9 @@ class VideoWriter:
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts)
-            self._container.mux(packet)
-
-
-def _abandon(container: OutputContainer) -> None:
-    """Closing after an error may fail again. After `finish` it does nothing."""
-    import av
-
-    with suppress(av.FFmpegError):
-        container.close()
+            seconds = (packet.pts or 0) * self._tick
+            self.container.mux(packet)
+            self._on_packet(seconds)
 
 
 @contextmanager

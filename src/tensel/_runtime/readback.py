@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 
 from tensel._base.errors import InputError
+from tensel._gl.canvas import Canvas
 from tensel._gl.device import Barrier, Device
 from tensel._gl.storage import Storage
 from tensel._gl.sync import Fence
@@ -40,7 +41,7 @@ class StagingPool:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._idle: list[Storage] = []
-        self._workers = 0
+        self._users = 0
 
     def take(self, size: int) -> Storage:
         if not self._idle:
@@ -58,28 +59,31 @@ class StagingPool:
         if len(self._idle) > _IDLE_STAGING_BUFFERS:
             self._idle.pop(0).release()
 
-    def add_worker(self) -> None:
-        self._workers += 1
+    def add_user(self) -> None:
+        self._users += 1
 
-    def remove_worker(self) -> None:
-        """The context's last worker takes the idle buffers with it."""
-        self._workers -= 1
-        while self._idle and not self._workers:
+    def remove_user(self) -> None:
+        """The context's last worker or recorder takes the idle buffers with it."""
+        self._users -= 1
+        while self._idle and not self._users:
             self._idle.pop().release()
 
 
 class Readback:
     """A read in flight, from `Tensor.read_async()`. One that is dropped unread costs nothing more."""
 
-    def __init__(self, source: Storage, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    def __init__(self, source: Storage | Canvas, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._device = device = source.device
         self._shape, self._dtype = shape, dtype
         self._values: np.ndarray | None = None
         size = 4 * math.prod(shape)
         pool = device.service(StagingPool)
         self._staging = staging = pool.take(size)
-        device.barrier(Barrier.TRANSFERS)
-        staging.copy_from(source, size)
+        if isinstance(source, Canvas):
+            source.copy_to(staging)
+        else:
+            device.barrier(Barrier.TRANSFERS)
+            staging.copy_from(source, size)
         self._fence = fence = device.fence()
         self._recycle = weakref.finalize(self, device.garbage.append, lambda: pool.give_back(staging, fence))
 

@@ -89,7 +89,7 @@ class Worker(Paced):
         self._inference: Inference | None = None
         self._iterator: weakref.ref | None = None
         self._idle_progress = 0.0
-        device.service(StagingPool).add_worker()
+        device.service(StagingPool).add_user()
         self._free = partial(_free, device, self._backend, self._results, self._state)
         self._finalizer = weakref.finalize(self, device.garbage.append, self._free)
 
@@ -392,4 +392,4 @@ def _free(device: Device, backend: Backend, results: Results, state: State) -> N
     state.release()
     results.release()
     device.enter()  # dropped readbacks give their staging buffers back
-    device.service(StagingPool).remove_worker()
+    device.service(StagingPool).remove_user()
