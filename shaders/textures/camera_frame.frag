@@ -1,7 +1,7 @@
-// Turns a frame as OpenCV gives it, BGR with the top row first, into an upright RGB one. Defines: MIRROR.
+// Turns a frame with its top row first into an upright RGB one. Defines: MIRROR.
 
 layout(binding = 0) uniform sampler2D frame;
-// x is how many texels a pixel takes: 1, or 3 that hold one channel each.
+// x is how many texels a pixel takes: 1, or 3 that hold one channel each. y is 1 for RGB, and 0 for BGR.
 uniform ivec4 words[1];
 layout(location = 0) out vec4 color;
 
@@ -16,5 +16,6 @@ void main() {
     int x = MIRROR == 1 ? size.x - texels * (pixel.x + 1) : texels * pixel.x;
     int y = size.y - 1 - pixel.y;
     vec4 first = texel(x, y);
-    color = vec4(texels == 1 ? first.bgr : vec3(texel(x + 2, y).r, texel(x + 1, y).r, first.r), 1.0);
+    vec3 sent = texels == 1 ? first.rgb : vec3(first.r, texel(x + 1, y).r, texel(x + 2, y).r);
+    color = vec4(words[0].y == 1 ? sent : sent.bgr, 1.0);
 }

@@ -1,18 +1,18 @@
-"""A webcam, video or picture as a texture."""
+"""A webcam, video, picture or stream as a texture."""
 
 from __future__ import annotations
 
 import os
 import struct
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import moderngl
 import numpy as np
 
 from tensel._base.arguments import checked_positive, checked_size
-from tensel._base.errors import DeviceError, InputError
+from tensel._base.errors import InputError
 from tensel._gl import pixels
 from tensel._gl.device import Device
 from tensel._gl.programs import Programs
@@ -28,10 +28,11 @@ _USUAL_SIZE = (640, 480)
 
 
 class Camera:
-    """Frames from a webcam index, a video file or a picture. Call `update()` each frame and draw `texture`.
+    """Frames from a webcam index, a video, a picture, a stream's URL or an iterable of RGB arrays.
 
-    `size` and `fps` are wishes to a webcam. A video can `loop`; if `stepped`, it waits for you and skips no
-    frame. A webcam that gives nothing new for `timeout` seconds is opened again. One that is absent at the
+    Call `update()` each frame and draw `texture`. `size` and `fps` are wishes to a webcam, and `fps` also
+    paces arrays. A video or an iterable can `loop`; if `stepped`, it waits for you and skips no frame. A
+    webcam or stream that gives nothing new for `timeout` seconds is opened again. One that is absent at the
     start is a `DeviceError`, unless `required=False`: then `texture` is black until it appears.
     `backend` is how OpenCV reaches a webcam: "v4l2" on Linux, and "msmf" or "dshow" on Windows.
     """
@@ -39,7 +40,7 @@ class Camera:
     def __init__(
         self,
         ctx: moderngl.Context,
-        source: int | str | os.PathLike[str] | Callable[[], Any] = 0,
+        source: int | str | os.PathLike[str] | Iterable[Any] | Callable[[], Any] = 0,
         *,
         size: tuple[int, int] | None = None,
         fps: float | None = None,
@@ -56,17 +57,17 @@ class Camera:
         timeout = checked_positive("timeout", timeout)
         wishes = WebcamWishes(size, fps, None if backend is None else one_of(*BACKENDS)("backend", backend))
         device.enter()
-        self._upload = upload = _Upload(device, bool(mirror))
         self._frame_number = self._shown_frame = -1
         self._feed = feed = open_feed(source, wishes, loop=loop, stepped=stepped, timeout=timeout)
         self._stop = weakref.finalize(self, feed.close)
+        self._upload = upload = _Upload(device, bool(mirror), feed.is_rgb)
         self._free = weakref.finalize(self, device.garbage.append, upload.release)
         try:
             if required:
                 feed.wait()
             first = feed.peek()
             if first is None and required:
-                raise DeviceError(feed.message)
+                raise feed.error(feed.message)
             # Shown at once, so that the size is known; the first update() still reports it as new.
             upload.show(first.pixels if first else np.zeros((*(size or _USUAL_SIZE)[::-1], 3), np.uint8))
             self._shown_frame = first.number if first else -1
@@ -162,8 +163,8 @@ def shown_frame(camera: Camera) -> int:
 class _Upload:
     """Sends frames to the GPU as they are, and turns them upright and into RGB there."""
 
-    def __init__(self, device: Device, mirror: bool) -> None:
-        self._device = device
+    def __init__(self, device: Device, mirror: bool, is_rgb: bool) -> None:
+        self._device, self._is_rgb = device, is_rgb
         self._program = device.service(Programs).lasting("textures/camera_frame.frag", MIRROR=mirror)
         self._sent: moderngl.Texture | None = None  # the frame as it came
         self._shown: moderngl.Texture | None = None
@@ -185,7 +186,7 @@ class _Upload:
         with StateScope(device) as scope:
             surfaces.draw_into(scope, surfaces.inspect(scope, self._shown))
             scope.read_texture(0, self._sent.glo)
-            scope.draw(self._program, struct.pack("4i", texels, 0, 0, 0))
+            scope.draw(self._program, struct.pack("4i", texels, self._is_rgb, 0, 0))
 
     def release(self) -> None:
         for texture in filter(None, (self._sent, self._shown)):

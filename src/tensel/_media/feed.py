@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from tensel._base.errors import DeviceError, TenselError
 from tensel._media.images import checked_pixels
 
 Status = Literal["connecting", "live", "stalled", "lost", "ended", "still", "closed"]
@@ -17,12 +18,15 @@ _CLOSING_SECONDS = 0.25
 
 
 class Frame(NamedTuple):
-    pixels: np.ndarray  # BGR or BGRA, top row first
+    pixels: np.ndarray  # BGR or BGRA unless its feed `is_rgb`, top row first
     number: int
 
 
 class Feed:
     """Holds the newest frame until it is taken."""
+
+    is_rgb = False
+    error: type[TenselError] = DeviceError  # what it is when no first frame comes
 
     def __init__(self) -> None:
         self.status: Status = "connecting"
@@ -82,6 +86,10 @@ class Feed:
             if not self._closed.is_set():
                 self.status, self.message = status, message
                 self._changed.notify_all()
+
+    def _wait_until_taken(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest is None)
 
 
 def in_color(pixels: Any) -> np.ndarray:

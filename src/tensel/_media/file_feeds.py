@@ -8,18 +8,19 @@ from collections.abc import Generator
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+
 from tensel._media.feed import Feed, in_color
-from tensel._media.picture_reader import read_picture
 from tensel._media.video_reader import TimedPicture, VideoReader
 
 _log = logging.getLogger("tensel")
 
 
 class PictureFeed(Feed):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, pixels: np.ndarray, is_rgb: bool = False) -> None:
         super().__init__()
-        self.frame_count = 1
-        self._publish(in_color(read_picture(path)))
+        self.frame_count, self.is_rgb = 1, is_rgb
+        self._publish(in_color(pixels).copy())
         self._report("still")
 
 
@@ -70,7 +71,3 @@ class VideoFeed(Feed):
         if self._video.damage and not self.message and not self._closed.is_set():
             _log.warning("%s", self._video.damage)
         return self._video.damage
-
-    def _wait_until_taken(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._newest is None)

@@ -28,6 +28,10 @@ _CAP_PROP_FPS = 5  # a capture of the user's own needs no OpenCV
 _log = logging.getLogger("tensel")
 
 
+class CaptureError(Exception):
+    """What a capture says of its own failure: the rest of a sentence that starts with the source's name."""
+
+
 class _Connection:
     """One opening of a live source, shared by the thread that reads it and the one that watches."""
 
@@ -47,17 +51,23 @@ class _Connection:
 class LiveFeed(Feed):
     """Reads a source, and opens it again when it fails, hangs or freezes.
 
-    `connect` gives a new capture: an object with OpenCV's `isOpened`, `read` and `release`.
+    `connect` gives a new capture: an object with OpenCV's `isOpened`, `read` and `release`. Unless it
+    `may_freeze`, as a driver does, a picture that comes again is a frame like any other.
     """
 
     def __init__(
-        self, connect: Callable[[], Any], name: str, advice: Callable[[], str], timeout: float
+        self,
+        connect: Callable[[], Any],
+        name: str,
+        advice: Callable[[], str],
+        timeout: float,
+        may_freeze: bool = True,
     ) -> None:
         super().__init__()
         self._connect, self._name, self._advice, self._timeout = connect, name, advice, timeout
         self._previous: np.ndarray | None = None
         self._warming_seconds = max(_WARMING_SECONDS, timeout)
-        self._shows_stills = False
+        self._may_freeze, self._shows_stills = may_freeze, False
         self.logs = False
         self._start(self._watch)
 
@@ -113,6 +123,8 @@ class LiveFeed(Feed):
                     )
                 if not (found and self._accept(connection, in_color(pixels))):
                     self._closed.wait(_WATCH_SECONDS)
+        except CaptureError as error:
+            connection.failure = str(error)
         except Exception as error:  # on this thread nobody else could see it
             connection.failure = f"failed ({type(error).__name__}: {str(error).strip()})"
         finally:
@@ -123,7 +135,7 @@ class LiveFeed(Feed):
     def _accept(self, connection: _Connection, pixels: np.ndarray) -> bool:
         """Publishes a frame unless it is the last one again, as some drivers give once unplugged."""
         previous, now = self._previous, time.monotonic()
-        if previous is not None and _is_same(previous, pixels):
+        if self._may_freeze and previous is not None and _is_same(previous, pixels):
             self._note_repeat(connection, pixels, now)
             return False
         pixels = pixels.copy()  # the capture may fill its array again

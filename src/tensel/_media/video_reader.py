@@ -79,15 +79,11 @@ class VideoReader:
 
     def _decode(self, container: InputContainer, notes_damage: bool = True) -> Iterator[TimedPicture]:
         import av
-        from av.video.reformatter import VideoReformatter
 
-        stream, packets, reformatter = self._stream(container), Packets(container), VideoReformatter()
-        step, clock, turn = 1 / (self.fps or USUAL_FPS), Clock(container), None
+        stream, packets = self._stream(container), Packets(container)
+        step, clock, presenter = 1 / (self.fps or USUAL_FPS), Clock(container), Presenter(stream)
         # Several frames at once only where one core is too slow: damage then costs those still on their way.
         stream.thread_type = "AUTO" if stream.width * stream.height / step > _PIXELS_A_CORE else "SLICE"
-        stretch = stream.sample_aspect_ratio or 1
-        if not 1 / _MOST_STRETCH <= stretch <= _MOST_STRETCH:
-            stretch = 1
 
         def note_damage() -> None:
             if notes_damage and not self.damage:
@@ -107,14 +103,29 @@ class VideoReader:
                 stamp = frame.dts if container.format.name == "avi" else frame.pts
                 duration = frame.duration * stream.time_base if frame.duration and stream.time_base else step
                 seconds = clock.time_of(stamp, stream.time_base, duration)
-                turn = turn or _Turn.of(frame)
-                width = max(round(frame.width * stretch), 1)
-                shown = reformatter.reformat(frame, width, format="bgr24", interpolation="BICUBIC")
                 if frame.is_corrupt:
                     note_damage()
-                yield TimedPicture(turn.apply(shown.to_ndarray()), seconds, duration)
+                yield TimedPicture(presenter.pixels(frame), seconds, duration)
             if packets.is_damaged:
                 note_damage()
+
+
+class Presenter:
+    """Makes a stream's frames upright BGR, with square pixels."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        stretch = stream.sample_aspect_ratio or 1
+        self._stretch = stretch if 1 / _MOST_STRETCH <= stretch <= _MOST_STRETCH else 1
+        self._reformatter = VideoReformatter()
+        self._turn: _Turn | None = None
+
+    def pixels(self, frame: av.VideoFrame) -> np.ndarray:
+        self._turn = self._turn or _Turn.of(frame)
+        width = max(round(frame.width * self._stretch), 1)
+        shown = self._reformatter.reformat(frame, width, format="bgr24", interpolation="BICUBIC")
+        return self._turn.apply(shown.to_ndarray())
 
 
 class _Turn(NamedTuple):
