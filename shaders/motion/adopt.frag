@@ -7,6 +7,6 @@ layout(binding = 2) uniform sampler2D before;
 SETTING(1, about_velocity);
 
 void main() {
-    vec2 moved = hosts_velocity(velocity, VALUE(about_velocity));
+    vec2 moved = upright_velocity(hosts(velocity, VALUE(about_velocity), place), VALUE(about_velocity));
     color = patch_of(moved, unlikeness(AT(now, place).rgb, AT(before, place - moved).rgb));
 }

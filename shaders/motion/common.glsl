@@ -1,4 +1,5 @@
 // Displacements are in texture coordinates: where a thing is now, minus where it was.
+#include "vision/about.glsl"
 #include "vision/settings.glsl"
 
 in vec2 place;
@@ -23,11 +24,11 @@ vec4 finite(vec4 value) {
     return mix(value, vec4(0.0), equal(floatBitsToUint(value) & 0x7F800000u, uvec4(0x7F800000u)));
 }
 
-// Reads a texture of the host's. `about` is as in vision/picture.glsl.
 vec4 hosts(sampler2D source, vec4 about, vec2 at) {
-    return finite(AT(source, clamp(at * about.xy, vec2(0.5), about.xy - 0.5) / vec2(textureSize(source, 0))));
+    return finite(AT(source, in_texture(source, about, at)));
 }
 
-vec2 hosts_velocity(sampler2D source, vec4 about) {
-    return clamp(hosts(source, about, place).xy, -2.0, 2.0);
+// Where the top row comes first, texture coordinates grow downwards.
+vec2 upright_velocity(vec4 texel, vec4 about) {
+    return clamp(texel.xy, -2.0, 2.0) * sign(about.xy);
 }

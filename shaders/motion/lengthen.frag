@@ -9,7 +9,7 @@ SETTING(2, is_begun_and_has_doubt);
 
 void main() {
     vec4 latest = hosts(velocity, VALUE(about_velocity), place);
-    vec2 moved = clamp(latest.xy, -2.0, 2.0), setting = VALUE(is_begun_and_has_doubt).xy;
+    vec2 moved = upright_velocity(latest, VALUE(about_velocity)), setting = VALUE(is_begun_and_has_doubt).xy;
     vec3 earlier = setting.x != 0.0 ? AT(trail, place - moved).xyz : vec3(0.0);
     color = vec4(moved + earlier.xy, max(latest.z * setting.y, earlier.z), 0.0);
 }

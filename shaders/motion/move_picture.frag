@@ -21,7 +21,7 @@ void main() {
     vec3 change = colour - look(then, about, origin).rgb;
     float least = length(change);
     for (int tap = 0; tap < TAPS && least > (tap == 0 ? DIFFERENT : SAME); ++tap) {
-        vec2 guess = origin + arm / about.xy;
+        vec2 guess = origin + arm / abs(about.xy);
         vec3 left = colour - look(then, about, guess).rgb;
         bool is_better = length(left) < least - SAME;
         best = is_better ? guess : best;

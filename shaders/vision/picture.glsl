@@ -1,4 +1,5 @@
-// Reads the host's pictures. `about` is the size, whether sampling decodes sRGB, and whether it is grey.
+// Reads the host's pictures.
+#include "vision/about.glsl"
 #include "vision/settings.glsl"
 
 layout(binding = 0) uniform sampler2D picture;
@@ -14,10 +15,8 @@ vec4 as_stored(vec4 texel, vec4 about) {
     return about.w != 0.0 ? texel.rrra : texel;
 }
 
-// The copy of a framebuffer fills only a corner of its texture.
 vec4 look(sampler2D source, vec4 about, vec2 at) {
-    vec2 texel = clamp(at * about.xy, vec2(0.5), about.xy - 0.5);
-    return as_stored(textureLod(source, texel / vec2(textureSize(source, 0)), 0.0), about);
+    return as_stored(textureLod(source, in_texture(source, about, at), 0.0), about);
 }
 
 vec3 picture_at(vec2 at) {

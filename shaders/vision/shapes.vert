@@ -3,7 +3,7 @@
 #include "vision/shapes.glsl"
 
 layout(binding = 0) uniform sampler2D table;
-SETTING(0, view_size);
+SETTING(0, view_size_and_up);  // up is -1 where the target's top row comes first
 
 out vec2 local;  // a stroke's pixels along and across itself, or a glyph's place in the font
 flat out vec4 paint;
@@ -24,5 +24,6 @@ void main() {
         local = mix(vec2(-reach), vec2(shape.z + reach, reach), corner);
         pixel = ends.xy + along * local.x + vec2(-along.y, along.x) * local.y;
     }
-    gl_Position = vec4((pixel / VALUE(view_size).xy * 2.0 - 1.0) * vec2(1.0, -1.0), 0.0, 1.0);
+    vec3 view = VALUE(view_size_and_up).xyz;
+    gl_Position = vec4((pixel / view.xy * 2.0 - 1.0) * vec2(1.0, -view.z), 0.0, 1.0);
 }

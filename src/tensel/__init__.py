@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from tensel._base.errors import DeviceError, InputError, ModelError, TenselError, UnsupportedError
 from tensel._base.interrupts import Held as _Held
 from tensel._gl.context import create_context
+from tensel._gl.wrapped import wrap
 from tensel._runtime.readback import Readback
 from tensel._runtime.tensor import Tensor
 
 if TYPE_CHECKING:
     from tensel._media.camera import Camera
-    from tensel._media.images import image_from_texture, save_image, texture_from_image
+    from tensel._media.images import image_from_texture, save_image, surface_from_texture, texture_from_image
     from tensel._media.recorder import Recorder
     from tensel._media.virtual_camera import VirtualCamera
     from tensel._model import Model, load
@@ -51,9 +52,11 @@ __all__ = [
     "image_from_texture",
     "load",
     "save_image",
+    "surface_from_texture",
     "texture_from_image",
     "to_tensor",
     "to_texture",
+    "wrap",
 ]
 
 # Imported at first use, so that a program pays only for the parts that it needs.
@@ -71,6 +74,7 @@ _HOMES = {
     "image_from_texture": "_media.images",
     "load": "_model",
     "save_image": "_media.images",
+    "surface_from_texture": "_media.images",
     "texture_from_image": "_media.images",
     "to_tensor": "_textures",
     "to_texture": "_textures",

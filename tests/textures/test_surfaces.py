@@ -180,7 +180,7 @@ def test_bad_arguments_are_named(ctx):
     ctx.__enter__()
     for picture, values, options, message in [
         (np.zeros((4, 4, 3)), tensor, {}, "Texture or Framebuffer, got ndarray"),
-        (ctx.texture_array((4, 4, 2), 3), tensor, {}, "got TextureArray"),
+        (ctx.texture_array((4, 4, 2), 3), tensor, {}, "2 layers"),
         (released_texture, tensor, {}, "texture was released"),
         (foreign, tensor, {}, "another moderngl context"),
         (ctx.texture((4, 4), 4, dtype="u1"), tensor, {}, "RGBA8UI"),

@@ -256,7 +256,8 @@ def test_a_bad_call_loses_nothing(ctx):
     with TASKS["detector"](ctx) as task:
         result = task(picture)
         for arguments, words in (
-            ((np.zeros((4, 4, 3)), 4), "texture_from_image"),
+            (("photo.png", 4), "texture_from_image"),
+            ((np.zeros((3, 8, 8)), 4), "1 to 4 channels"),
             ((picture, 0), "budget_ms"),
         ):
             with pytest.raises(ts.InputError, match=words):

@@ -43,14 +43,18 @@ def create_texture(
 
 def upload(device: Device, texture: moderngl.Texture, pixels: np.ndarray) -> None:
     """Fills a texture, from its first pixel on, with a (height, width, channels) array."""
+    upload_into(device, texture.glo, pixels, (0, 0))
+
+
+def upload_into(device: Device, name: int, pixels: np.ndarray, corner: tuple[int, int]) -> None:
     pixels = np.ascontiguousarray(pixels)
     height, width, channels = pixels.shape
     layout = formats.PIXEL_FORMATS[channels], formats.PIXEL_TYPES[pixels.dtype.name]
     with StateScope(device) as scope:
-        scope.bind_texture(0, api.TEXTURE_2D, texture.glo)
+        scope.bind_texture(0, api.TEXTURE_2D, name)
         scope.tight_pixels(pack=False)
         device.barrier(api.TEXTURE_UPDATE_BARRIER)
-        device.gl.TexSubImage2D(api.TEXTURE_2D, 0, 0, 0, width, height, *layout, pixels.ctypes.data)
+        device.gl.TexSubImage2D(api.TEXTURE_2D, 0, *corner, width, height, *layout, pixels.ctypes.data)
 
 
 def download(scope: StateScope, stored: Format) -> np.ndarray:

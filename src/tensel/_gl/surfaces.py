@@ -1,64 +1,31 @@
-"""Reads and draws into whatever holds a picture: a texture, a framebuffer or the window."""
+"""Reads and draws into whatever holds a picture: a texture, a framebuffer, the window, or a host's own."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import moderngl
 
 from tensel._base.errors import DeviceError, InputError
-from tensel._gl import api, formats
+from tensel._gl import api
 from tensel._gl.canvas import Canvas
 from tensel._gl.device import Barrier, Device, is_released
 from tensel._gl.formats import Format
+from tensel._gl.hosts import Box, Handle, reader_of
+from tensel._gl.inspection import Inspector, Surface, is_complete
 from tensel._gl.programs import Programs
 from tensel._gl.scope import StateScope
 from tensel._gl.window import window_size
+from tensel._gl.wrapped import Wrapped
 
-PLAIN_SWIZZLE = "RGBA"
-Holder = moderngl.Texture | moderngl.Framebuffer
+_Moderngl = moderngl.Texture | moderngl.TextureArray | moderngl.Renderbuffer | moderngl.Framebuffer
+Holder = _Moderngl | Wrapped
 
-_WIDTH, _HEIGHT, _INTERNAL_FORMAT = 0x1000, 0x1001, 0x1003
-_TEXTURE_BITS = (0x805C, 0x805D, 0x805E, 0x805F)
-_TEXTURE_DEPTH_BITS, _TEXTURE_STENCIL_BITS = 0x884A, 0x88F1
-_TEXTURE_RED_TYPE, _TEXTURE_DEPTH_TYPE = 0x8C10, 0x8C16
-_BASE_LEVEL, _SWIZZLE = 0x813C, 0x8E46
-_SWIZZLE_LETTERS = {0: "0", 1: "1", 0x1903: "R", 0x1904: "G", 0x1905: "B", 0x1906: "A"}
-
-_ATTACHMENT_TYPE, _ATTACHMENT_ENCODING, _ATTACHMENT_COMPONENT_TYPE = 0x8CD0, 0x8210, 0x8211
-_ATTACHMENT_BITS = (0x8212, 0x8213, 0x8214, 0x8215)
-_ATTACHMENT_DEPTH_BITS, _ATTACHMENT_STENCIL_BITS = 0x8216, 0x8217
-_SRGB = 0x8C40
-_FRONT_LEFT, _BACK_LEFT = 0x0400, 0x0402
-_COMPLETE = 0x8CD5
 _COLOR_BIT, _DEPTH_BIT, _NEAREST = 0x4000, 0x100, 0x2600
+_VIEWPORT = 0x0BA2
 _DRAW_BUFFERS = 8
-
-
-class Surface(NamedTuple):
-    """What GL says of a texture or framebuffer now. It is good until its scope ends."""
-
-    name: int
-    target: int  # a texture target, or READ_FRAMEBUFFER
-    size: tuple[int, int]
-    format: Format
-    swizzle: str = PLAIN_SWIZZLE  # the texture's own, as moderngl spells it
-
-    @property
-    def is_fetchable(self) -> bool:
-        """Whether a shader can read it as it is: a framebuffer or a multisampled texture needs a copy."""
-        return self.target == api.TEXTURE_2D
-
-    @property
-    def channels(self) -> int:
-        """How many channels a shader sees: a grey texture that is swizzled to RRR1 has four."""
-        stored = self.format.channels
-        if self.swizzle == PLAIN_SWIZZLE:
-            return 4 if self.name == 0 else stored
-        present = "01" + PLAIN_SWIZZLE[:stored]
-        return max((i + 1 for i, letter in enumerate(self.swizzle) if letter in present), default=stored)
 
 
 def check_holder(holder: Any) -> None:
@@ -67,6 +34,8 @@ def check_holder(holder: Any) -> None:
             hint = "A context without a window has no ctx.screen."
         elif isinstance(getattr(holder, "texture", None), moderngl.Texture):
             hint = "Pass its `texture`."
+        elif reader_of(holder) is not None:
+            hint = "tensel.wrap(ctx, texture) makes a picture of a texture name, or of another library's."
         else:
             hint = "tensel.texture_from_image makes a texture from a file, an array or a pygame surface."
         raise InputError(f"Expected a moderngl Texture or Framebuffer, got {type(holder).__name__}. {hint}")
@@ -78,28 +47,39 @@ class Surfaces:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._gl = gl = device.gl
+        self._inspector = device.service(Inspector)
         self._framebuffer = gl.generate(gl.GenFramebuffers)
         self._source_framebuffer = gl.generate(gl.GenFramebuffers)
-        self._formats: dict[int, Format] = {}
-        self._copies: defaultdict[tuple[int, Format], Canvas] = defaultdict(lambda: Canvas(device))
+        self._copies: defaultdict[tuple[int, Format, str], Canvas] = defaultdict(lambda: Canvas(device))
 
     def describe(self, holder: Any) -> Surface:
         with StateScope(self._device) as scope:
             return self.inspect(scope, holder)
 
     def inspect(self, scope: StateScope, holder: Any, unit: int = 0) -> Surface:
-        """Describes a moderngl texture or framebuffer, and leaves it bound: a texture, on `unit`."""
+        """Describes one picture, and leaves it bound: a texture, on `unit`."""
+        surface = self.inspect_layers(scope, holder, unit)
+        if len(surface.layers) > 1:
+            raise InputError(
+                f"This array texture has {len(surface.layers)} layers. Choose one with "
+                "tensel.wrap(ctx, texture, layer=0)."
+            )
+        return surface
+
+    def inspect_layers(self, scope: StateScope, holder: Any, unit: int = 0) -> Surface:
+        """As `inspect`, but it also takes all layers of an array texture."""
         self._check(holder)
-        if isinstance(holder, moderngl.Framebuffer):
-            colors = holder.color_attachments
-            first = colors[0] if colors else holder.depth_attachment
-            if isinstance(first, moderngl.Texture):
-                self._check(first)
-                surface = self._inspect_texture(scope, first, unit)
-            else:
-                surface = self._inspect_framebuffer(scope, holder)
+        if isinstance(holder, moderngl.Texture):
+            target = api.TEXTURE_2D_MULTISAMPLE if holder.samples else api.TEXTURE_2D
+            surface = self._inspector.texture(scope, holder.glo, unit, target)
+        elif isinstance(holder, moderngl.TextureArray):
+            surface = self._inspector.texture(scope, holder.glo, unit, api.TEXTURE_2D_ARRAY)
+        elif isinstance(holder, moderngl.Renderbuffer):
+            surface = self._inspector.renderbuffer(holder.glo)
+        elif isinstance(holder, moderngl.Framebuffer):
+            surface = self._inspect_framebuffer(scope, holder, unit)
         else:
-            surface = self._inspect_texture(scope, holder, unit)
+            surface = self._inspect_wrapped(scope, holder, unit)
         if surface.format.is_integer:
             raise InputError(
                 f"The format {surface.format.name} holds raw integers, not colours. Use a normalised or "
@@ -108,19 +88,27 @@ class Surfaces:
         return surface
 
     def fetchable(self, scope: StateScope, holder: Any, unit: int = 0, is_linear: bool = False) -> Surface:
-        """Binds the picture as a 2D texture on `unit`, in the bottom left of a copy where it is none."""
+        """Binds the picture as a 2D texture on `unit`, at the start of a copy where it is none."""
         surface = self.inspect(scope, holder, unit)
-        name = surface.name
-        if not surface.is_fetchable:
-            canvas = self._copies[unit, surface.format]
-            width, height = canvas.texture.size if canvas.texture else (0, 0)  # it only ever grows
-            name = canvas.fit((max(width, surface.size[0]), max(height, surface.size[1])), surface.format).glo
-            self._blit(surface, name)
-        scope.read_texture(unit, name, is_linear)
+        if surface.top_first and not is_linear:
+            upright = self.snapshot(holder, self._copies[-1, surface.format, surface.swizzle])
+            surface = self.inspect(scope, upright, unit)
+        scope.read_texture(unit, self.as_texture(surface, unit).name, is_linear)
         return surface
 
+    def as_texture(self, surface: Surface, unit: int = 0) -> Surface:
+        """A 2D texture that begins with the picture's rows, in their order. A copy lasts until the next."""
+        if surface.is_fetchable:
+            return surface
+        canvas = self._copies[unit, surface.format, surface.swizzle]
+        width, height = canvas.texture.size if canvas.texture else (0, 0)  # it only ever grows
+        size = max(width, surface.size[0]), max(height, surface.size[1])
+        name = canvas.fit(size, surface.format, surface.swizzle).glo
+        self._blit(surface, name)
+        return surface._replace(name=name, target=api.TEXTURE_2D, corner=None, layers=range(1))
+
     def snapshot(self, holder: Any, canvas: Canvas) -> moderngl.Texture:
-        """A copy of the picture as it is now, which converts to the same values."""
+        """A copy of the picture as it is now, which converts to the same values. It is upright in GL."""
         with StateScope(self._device) as scope:
             surface = self.inspect(scope, holder)
             if surface.is_fetchable and not self._can_attach(surface):
@@ -130,13 +118,16 @@ class Surfaces:
                 scope.encode_srgb()
                 scope.read_texture(0, surface.name)
                 self._device.barrier(Barrier.DRAWS)
-                scope.draw(self._device.service(Programs).lasting("textures/copy.frag"))
+                programs = self._device.service(Programs)
+                scope.draw(programs.lasting("textures/copy.frag", FLIPS=surface.top_first))
             else:
                 is_opaque_window = surface.name == 0 and surface.format.channels == 3
                 copy = canvas.fit(
                     surface.size, surface.format, "RGB1" if is_opaque_window else surface.swizzle
                 )
-                self._blit(surface, copy.glo)
+                # A blit that resolves samples need not be able to flip as well.
+                source = self.as_texture(surface) if surface.top_first else surface
+                self._blit(source, copy.glo, flips=surface.top_first)
         return copy
 
     def copy(self, source: moderngl.Texture, target: moderngl.Texture) -> None:
@@ -144,133 +135,133 @@ class Surfaces:
         with StateScope(self._device) as scope:
             self._blit(self.inspect(scope, source), target.glo)
 
-    def draw_into(
-        self, scope: StateScope, surface: Surface, viewport: tuple[int, int, int, int] | None = None
-    ) -> None:
-        """`scope.draw_to` for any colour surface; the viewport is all of it unless given."""
-        gl = self._gl
+    def draw_into(self, scope: StateScope, surface: Surface, box: Box | None = None) -> None:
+        """`scope.draw_to` for any colour surface: all of it, or a box counted from its bottom left."""
         if surface.format.is_depth:
             raise InputError(
                 f"The target's format is {surface.format.name}, which holds depth. Use a colour texture."
             )
-        viewport = viewport or (0, 0, *surface.size)
         if surface.target == api.READ_FRAMEBUFFER:
-            scope.draw_to(surface.name, viewport, _DRAW_BUFFERS if surface.name else 1)
+            self._draw_to_hosts(scope, surface.name, surface.in_memory(box))
             return
-        scope.draw_to(self._framebuffer, viewport)
-        self._attach(scope, api.DRAW_FRAMEBUFFER, surface.name, surface.format)
-        if gl.CheckFramebufferStatus(api.DRAW_FRAMEBUFFER) != _COMPLETE:
+        scope.draw_to(self._framebuffer, surface.in_memory(box))
+        self._attach(scope, api.DRAW_FRAMEBUFFER, surface)
+        if not is_complete(self._gl, api.DRAW_FRAMEBUFFER):
             raise DeviceError(
                 f"{self._device.renderer} cannot draw into this {surface.format.name} texture. "
                 "Use an uncompressed format of one, two or four channels."
             )
+
+    def draw_into_bound(self, scope: StateScope, viewport: Box | None = None) -> Box:
+        """`scope.draw_to` for the framebuffer that the host has bound, by default in its viewport."""
+        if not self.has_bound():
+            raise InputError(
+                "No framebuffer is in use. Bind one, as moderngl's `use()` does, or give a `target`."
+            )
+        x, y, width, height = viewport or self._gl.ask(self._gl.GetIntegerv, _VIEWPORT)
+        self._draw_to_hosts(scope, scope.bound(api.DRAW_FRAMEBUFFER), (x, y, width, height))
+        return x, y, width, height
+
+    def has_bound(self) -> bool:
+        """Whether the host's own draws would land somewhere. A context without a window starts with none."""
+        return is_complete(self._gl, api.DRAW_FRAMEBUFFER)
 
     def redirect(self, scope: StateScope, texture: moderngl.Texture) -> None:
         """After `draw_into` on a texture: goes on into all of one of tensel's own, at little cost."""
         self._gl.FramebufferTexture(api.DRAW_FRAMEBUFFER, api.COLOR_ATTACHMENT0, texture.glo, 0)
         scope.narrow_viewport((0, 0, texture.width, texture.height))
 
+    def _draw_to_hosts(self, scope: StateScope, framebuffer: int, viewport: Box) -> None:
+        scope.draw_to(framebuffer, viewport, _DRAW_BUFFERS if framebuffer else 1)
+
     def _check(self, holder: Any) -> None:
         check_holder(holder)
-        kind = type(holder).__name__.lower()
-        if is_released(holder):
+        kind = "picture" if isinstance(holder, Wrapped) else type(holder).__name__.lower()
+        if not isinstance(holder, Wrapped) and is_released(holder):
             raise InputError(f"This {kind} was released. Release it after its last use.")
         if holder.ctx.mglo is not self._device.ctx.mglo:  # a script has its own handle to it
             raise InputError(
                 f"This {kind} belongs to another moderngl context. Use one for textures and tensors."
             )
 
-    def _inspect_texture(self, scope: StateScope, texture: moderngl.Texture, unit: int) -> Surface:
-        gl, name = self._gl, texture.glo
-        if not gl.IsTexture(name):
-            raise InputError(f"OpenGL has no texture {name}. It was deleted, or belongs to another context.")
-        target = api.TEXTURE_2D_MULTISAMPLE if texture.samples else api.TEXTURE_2D
-        scope.bind_texture(unit, target, name)
-        # The owner of an external texture may have given it another size or format since it was wrapped.
-        ask, of_level = gl.ask, gl.GetTexLevelParameteriv
-        size = ask(of_level, target, 0, _WIDTH)[0], ask(of_level, target, 0, _HEIGHT)[0]
-        if not all(size):
-            raise InputError(f"Texture {name} has no pixels yet. Give it storage first.")
-        internal_format = ask(of_level, target, 0, _INTERNAL_FORMAT)[0]
-        if internal_format not in self._formats:
-            self._formats[internal_format] = self._texture_format(target, internal_format)
-        swizzle = PLAIN_SWIZZLE
-        if target == api.TEXTURE_2D:
-            swizzle = "".join(
-                [_SWIZZLE_LETTERS[code] for code in ask(gl.GetTexParameteriv, target, _SWIZZLE)]
-            )
-            if base_level := ask(gl.GetTexParameteriv, target, _BASE_LEVEL)[0]:
-                scope.on_exit(gl.TexParameteri, target, _BASE_LEVEL, base_level)
-                scope.on_exit(gl.BindTexture, target, name)
-                scope.on_exit(gl.ActiveTexture, api.TEXTURE0 + unit)
-                gl.TexParameteri(target, _BASE_LEVEL, 0)
-        return Surface(name, target, size, self._formats[internal_format], swizzle)
+    def _inspect_framebuffer(
+        self, scope: StateScope, framebuffer: moderngl.Framebuffer, unit: int
+    ) -> Surface:
+        colors = framebuffer.color_attachments
+        first = colors[0] if colors else framebuffer.depth_attachment
+        if isinstance(first, moderngl.Texture):
+            return self.inspect(scope, first, unit)
+        name = framebuffer.glo
+        return self._inspector.framebuffer(
+            scope, name, framebuffer.size if name else window_size(framebuffer)
+        )
 
-    def _texture_format(self, target: int, internal_format: int) -> Format:
-        def ask(name: int) -> int:
-            return self._gl.ask(self._gl.GetTexLevelParameteriv, target, 0, name)[0]
-
-        if depth := ask(_TEXTURE_DEPTH_BITS):
-            stencil = bool(ask(_TEXTURE_STENCIL_BITS))
-            return Format(1, depth, ask(_TEXTURE_DEPTH_TYPE), is_depth=True, has_stencil=stencil)
-        bits = [ask(name) for name in _TEXTURE_BITS]
-        if not bits[0]:
-            raise InputError(
-                f"The texture's format 0x{internal_format:04X} has no red channel. Use R, RG, RGB or RGBA."
-            )
-        is_srgb = internal_format in formats.SRGB_FORMATS
-        return Format(4 - bits.count(0), bits[0], ask(_TEXTURE_RED_TYPE), is_srgb)
-
-    def _inspect_framebuffer(self, scope: StateScope, framebuffer: moderngl.Framebuffer) -> Surface:
-        gl, name = self._gl, framebuffer.glo
-        scope.bind_framebuffer(api.READ_FRAMEBUFFER, name)
-
-        def ask(attachment: int, what: int) -> int:
-            return gl.ask(gl.GetFramebufferAttachmentParameteriv, api.READ_FRAMEBUFFER, attachment, what)[0]
-
-        attachment = 0
-        if gl.CheckFramebufferStatus(api.READ_FRAMEBUFFER) == _COMPLETE:
-            choices = (api.COLOR_ATTACHMENT0, api.DEPTH_ATTACHMENT) if name else (_BACK_LEFT, _FRONT_LEFT)
-            attachment = next((choice for choice in choices if ask(choice, _ATTACHMENT_TYPE)), 0)
-        size = framebuffer.size if name else window_size(framebuffer)
-        if not attachment or not all(size):
-            raise InputError(
-                "This framebuffer holds no picture: it is incomplete or has no size, or is the screen of a "
-                "context without a window. Use one with a 2D texture or a renderbuffer attached."
-            )
-        component_type = ask(attachment, _ATTACHMENT_COMPONENT_TYPE)
-        if attachment == api.DEPTH_ATTACHMENT:
-            depth, stencil = (ask(attachment, n) for n in (_ATTACHMENT_DEPTH_BITS, _ATTACHMENT_STENCIL_BITS))
-            found = Format(1, depth, component_type, is_depth=True, has_stencil=bool(stencil))
+    def _inspect_wrapped(self, scope: StateScope, wrapped: Wrapped, unit: int) -> Surface:
+        source, attachment = wrapped.source, wrapped.attachment
+        if isinstance(source, _Moderngl) and attachment is None:
+            surface = self.inspect_layers(scope, source, unit)
         else:
-            scope.read_buffer(attachment)
-            bits = [ask(attachment, what) for what in _ATTACHMENT_BITS]
-            is_srgb = ask(attachment, _ATTACHMENT_ENCODING) == _SRGB
-            found = Format(4 - bits.count(0), bits[0], component_type, is_srgb)
-        return Surface(name, api.READ_FRAMEBUFFER, size, found)
+            if isinstance(source, _Moderngl):
+                self._check(source)
+            handle = wrapped.handle()
+            if handle.kind == "framebuffer" and handle.name:
+                handle = self._inspector.attached(handle.name, attachment)
+            elif attachment is not None:
+                raise InputError(
+                    "Only a framebuffer other than the window's has an `attachment`. Leave it out."
+                )
+            surface = self._inspect_handle(scope, handle, source, unit)
+        if wrapped.layer is not None:
+            surface = surface.layer(wrapped.layer)
+        return surface._replace(top_first=wrapped.top_first)
 
-    def _attach(self, scope: StateScope, target: int, texture: int, texture_format: Format) -> None:
-        attachment = api.DEPTH_ATTACHMENT if texture_format.is_depth else api.COLOR_ATTACHMENT0
+    def _inspect_handle(self, scope: StateScope, handle: Handle, source: Any, unit: int) -> Surface:
+        if handle.kind == "framebuffer":
+            if not hasattr(source, "color_attachments"):  # only these have an object for the window
+                raise InputError(f"This {type(source).__name__} has no framebuffer yet, or was released.")
+            return self._inspector.framebuffer(scope, 0, window_size(source))
+        if handle.kind == "renderbuffer":
+            return self._inspector.renderbuffer(handle.name)
+        surface = self._inspector.texture(scope, handle.name, unit)
+        surface = surface if handle.box is None else surface.part(handle.box)
+        return surface if handle.layer is None else surface.layer(handle.layer)
+
+    def _attach(self, scope: StateScope, target: int, surface: Surface) -> None:
+        gl = self._gl
+        point = api.DEPTH_ATTACHMENT if surface.format.is_depth else api.COLOR_ATTACHMENT0
         # A texture that stayed attached would outlive its owner's release.
-        scope.on_exit(self._gl.FramebufferTexture, target, attachment, 0, 0)
-        self._gl.FramebufferTexture(target, attachment, texture, 0)
+        scope.on_exit(gl.FramebufferTexture, target, point, 0, 0)
+        if surface.target == api.RENDERBUFFER:
+            gl.FramebufferRenderbuffer(target, point, api.RENDERBUFFER, surface.name)
+        elif surface.target == api.TEXTURE_2D_ARRAY:
+            gl.FramebufferTextureLayer(target, point, surface.name, 0, surface.layers[0])
+        else:
+            gl.FramebufferTexture(target, point, surface.name, 0)
 
-    def _read_from(self, scope: StateScope, texture: Surface) -> None:
+    def _read_from(self, scope: StateScope, surface: Surface) -> bool:
+        """Says whether the driver can."""
         scope.bind_framebuffer(api.READ_FRAMEBUFFER, self._source_framebuffer)
-        self._attach(scope, api.READ_FRAMEBUFFER, texture.name, texture.format)
+        self._attach(scope, api.READ_FRAMEBUFFER, surface)
+        return is_complete(self._gl, api.READ_FRAMEBUFFER)
 
-    def _can_attach(self, texture: Surface) -> bool:
+    def _can_attach(self, surface: Surface) -> bool:
         with StateScope(self._device) as scope:
-            self._read_from(scope, texture)
-            return self._gl.CheckFramebufferStatus(api.READ_FRAMEBUFFER) == _COMPLETE
+            return self._read_from(scope, surface)
 
-    def _blit(self, surface: Surface, texture: int) -> None:
+    def _blit(self, surface: Surface, texture: int, flips: bool = False) -> None:
         """Copies what `inspect` has bound, and resolves its samples."""
         with StateScope(self._device) as scope:
-            if surface.target != api.READ_FRAMEBUFFER:
-                self._read_from(scope, surface)
+            if surface.target != api.READ_FRAMEBUFFER and not self._read_from(scope, surface):
+                raise DeviceError(
+                    f"{self._device.renderer} cannot copy a part of this {surface.format.name} texture. "
+                    "Use an uncompressed format of one, two or four channels."
+                )
             scope.blit_to(self._framebuffer)
-            self._attach(scope, api.DRAW_FRAMEBUFFER, texture, surface.format)
+            self._attach(
+                scope, api.DRAW_FRAMEBUFFER, Surface(texture, api.TEXTURE_2D, surface.size, surface.format)
+            )
             self._device.barrier(api.FRAMEBUFFER_BARRIER)
-            box, bits = (0, 0, *surface.size), _DEPTH_BIT if surface.format.is_depth else _COLOR_BIT
-            self._gl.BlitFramebuffer(*box, *box, bits, _NEAREST)
+            x, y, width, height = surface.in_memory()
+            box = (0, height, width, 0) if flips else (0, 0, width, height)
+            bits = _DEPTH_BIT if surface.format.is_depth else _COLOR_BIT
+            self._gl.BlitFramebuffer(x, y, x + width, y + height, *box, bits, _NEAREST)

@@ -2,12 +2,14 @@
 
 import sys
 import warnings
+from typing import Any
 
-import moderngl
 
+def window_size(screen: Any) -> tuple[int, int]:
+    """Asks the window library that the host has loaded, so that a resized window is followed.
 
-def window_size(screen: moderngl.Framebuffer) -> tuple[int, int]:
-    """Asks the window library that the host has loaded, so that a resized window is followed."""
+    `screen` is moderngl's or arcade's framebuffer of the window.
+    """
     if pygame := sys.modules.get("pygame"):
         surface = pygame.display.get_surface()
         if surface is not None and surface.get_flags() & pygame.OPENGL:
@@ -18,4 +20,10 @@ def window_size(screen: moderngl.Framebuffer) -> tuple[int, int]:
         if window:
             width, height = glfw.get_framebuffer_size(window)
             return max(width, 1), max(height, 1)  # a minimised window has no size
+    if app := sys.modules.get("pyglet.app"):
+        for window in app.windows:
+            if window.context is sys.modules["pyglet.gl"].current_context:
+                return window.get_framebuffer_size()
+    if (raylib := sys.modules.get("raylib")) and raylib.IsWindowReady():
+        return raylib.GetRenderWidth(), raylib.GetRenderHeight()
     return screen.size

@@ -1,24 +1,30 @@
-"""Textures from files, arrays and pygame surfaces, and arrays from textures."""
+"""Textures from files, arrays and pygame surfaces, and arrays and surfaces from textures."""
 
 from __future__ import annotations
 
 import os
-import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import moderngl
 import numpy as np
 
 from tensel._base.errors import InputError
-from tensel._gl import pixels
+from tensel._gl import api, pixels
+from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
+from tensel._gl.hosts import is_pygame_surface
+from tensel._gl.inspection import PLAIN_SWIZZLE, Surface
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import PLAIN_SWIZZLE, Surface, Surfaces, check_holder
+from tensel._gl.surfaces import Holder, Surfaces, check_holder
+from tensel._gl.wrapped import Wrapped
 from tensel._media.picture_reader import read_picture
 from tensel._media.picture_writer import save_picture
 from tensel._textures.channels import stored_order
 from tensel._textures.transform import one_of
+
+if TYPE_CHECKING:
+    import pygame
 
 _TEXTURE_TYPES = {"uint8": "f1", "uint16": "nu2", "float16": "f2", "float32": "f4"}
 _GREY = "RRR1"
@@ -26,9 +32,15 @@ _BGRA = [2, 1, 0, 3]
 _check_order = one_of("rgb", "bgr")
 
 
+@overload
 def texture_from_image(
     ctx: moderngl.Context, image: Any, *, order: str = "rgb", out: moderngl.Texture | None = None
-) -> moderngl.Texture:
+) -> moderngl.Texture: ...
+@overload
+def texture_from_image(ctx: moderngl.Context, image: Any, *, order: str = "rgb", out: Wrapped) -> Wrapped: ...
+def texture_from_image(
+    ctx: moderngl.Context, image: Any, *, order: str = "rgb", out: moderngl.Texture | Wrapped | None = None
+) -> moderngl.Texture | Wrapped:
     """A texture that is upright in GL, from a path, an array with its top row first, or a pygame surface.
 
     `order="bgr"` is for arrays from OpenCV. `out` is a texture of the same size to fill and return.
@@ -43,15 +55,37 @@ def texture_from_image(
             device, (width, height), count, _TEXTURE_TYPES[picture.dtype.name], swizzle
         )
         out.ctx = ctx  # a script's handle to the context frees what the script drops
-    elif not isinstance(out, moderngl.Texture):
-        raise InputError(f"`out` must be a moderngl.Texture, got {type(out).__name__}.")
+    elif not isinstance(out, moderngl.Texture | Wrapped):
+        raise InputError(f"`out` must be a moderngl.Texture or a wrapped one, got {type(out).__name__}.")
     surface = device.service(Surfaces).describe(out)
     _check_fits(picture, surface)
-    pixels.upload(device, out, _as_stored(picture[::-1], is_bgr, surface))
+    stored = _as_stored(picture if surface.top_first else picture[::-1], is_bgr, surface)
+    pixels.upload_into(device, surface.name, stored, surface.in_memory()[:2])
     return out
 
 
-def image_from_texture(source: moderngl.Texture | moderngl.Framebuffer, *, order: str = "rgb") -> np.ndarray:
+class Upload:
+    """Sends arrays and pygame surfaces to a texture of its own, which shows the last of them."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._canvases: dict[tuple[int, str], Canvas] = {}
+
+    def send(self, image: Any) -> moderngl.Texture:
+        picture, swizzle = _as_they_lie(image) or (_picture(image, False)[0], PLAIN_SWIZZLE)
+        height, width, count = picture.shape
+        kind = count, _TEXTURE_TYPES[picture.dtype.name]
+        canvas = self._canvases.setdefault(kind, Canvas(self._device, *kind))
+        texture = canvas.fit((width, height), swizzle=_GREY if count == 1 else swizzle)
+        pixels.upload(self._device, texture, picture[::-1])
+        return texture
+
+    def release(self) -> None:
+        for canvas in self._canvases.values():
+            canvas.release()
+
+
+def image_from_texture(source: Holder, *, order: str = "rgb") -> np.ndarray:
     """The picture as an array with its top row first: (height, width, channels), or (height, width) for one.
 
     Its type is uint8, uint16, float16 or float32, as the source's format is. Waits for the GPU.
@@ -64,7 +98,7 @@ def image_from_texture(source: moderngl.Texture | moderngl.Framebuffer, *, order
         surface = device.service(Surfaces).fetchable(scope, source)
         stored = pixels.download(scope, surface.format)
     width, height = surface.size
-    picture = stored[:height, :width][::-1]
+    picture = stored[:height, :width][:: 1 if surface.top_first else -1]
     count = picture.shape[2]
     if count < 3:
         return (picture[..., 0] if count == 1 else picture).copy()
@@ -76,28 +110,79 @@ def image_from_texture(source: moderngl.Texture | moderngl.Framebuffer, *, order
     return shown
 
 
-def save_image(source: moderngl.Texture | moderngl.Framebuffer, path: str | os.PathLike[str]) -> None:
+def surface_from_texture(source: Holder, *, out: pygame.Surface | None = None) -> pygame.Surface:
+    """The picture as a pygame surface, with alpha if it has that. Waits for the GPU.
+
+    `out` is a surface of the same size to fill and return, such as the display's.
+    """
+    import pygame
+
+    if out is not None and not is_pygame_surface(out):
+        raise InputError(f"`out` must be a pygame surface, got {type(out).__name__}.")
+    levels = _as_bytes(source)
+    height, width, count = levels.shape
+    if out is not None and out.get_size() != (width, height):
+        raise InputError(
+            f"The picture is {width}x{height}, and `out` is {out.get_width()}x{out.get_height()}. Use a "
+            "surface of that size, or omit `out` and scale the result."
+        )
+    # A blit blends by alpha, so what is opaque goes in without it, and all else into a cleared surface.
+    has_alpha = count == 4 and (out is None or bool(out.get_flags() & pygame.SRCALPHA))
+    layout: Any = "RGB" if count < 4 else "RGBA" if has_alpha else "RGBX"
+    shown = pygame.image.frombuffer(
+        levels.repeat(3, 2).data if count == 1 else levels.data, (width, height), layout
+    )
+    if out is None:
+        out = pygame.Surface((width, height), pygame.SRCALPHA if has_alpha else 0, 32)
+    if has_alpha:
+        out.fill((0, 0, 0, 0))
+    out.blit(shown, (0, 0), special_flags=pygame.BLEND_RGBA_ADD if has_alpha else 0)
+    return out
+
+
+def save_image(source: Holder, path: str | os.PathLike[str]) -> None:
     """Writes the picture with 8 bits a channel and no alpha, in the format that the path's suffix names.
 
     An old file is replaced only by a whole new one. Waits for the GPU.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"save_image needs a path, not {type(path).__name__}.")
+    save_picture(Path(path), _as_bytes(source))
+
+
+def _as_bytes(source: Holder) -> np.ndarray:
+    """With one, three or four channels."""
     picture = np.atleast_3d(image_from_texture(source))
-    levels = np.nan_to_num(picture.astype(np.float32)).clip(0, _white(picture.dtype)) / _white(picture.dtype)
-    if levels.shape[2] == 2:
-        levels = np.pad(levels, [(0, 0), (0, 0), (0, 1)])  # as a shader reads it
-    save_picture(Path(path), np.rint(255 * levels).astype(np.uint8))
+    if picture.dtype != np.uint8:
+        white = _white(picture.dtype)
+        picture = np.rint(np.nan_to_num(picture.astype(np.float32)).clip(0, white) / white * 255).astype(
+            np.uint8
+        )
+    if picture.shape[2] == 2:
+        picture = np.pad(picture, [(0, 0), (0, 0), (0, 1)])  # as a shader reads it
+    return picture
+
+
+def _as_they_lie(image: Any) -> tuple[np.ndarray, str] | None:
+    """The bytes of a usual pygame surface, and the swizzle that shows them. Converting them is slow."""
+    if not is_pygame_surface(image) or image.get_bytesize() != 4 or image.get_colorkey() is not None:
+        return None
+    *colors, alpha = (mask & 0xFFFFFFFF for mask in image.get_masks())
+    if (*colors, alpha | 0xFF000000) != (0xFF0000, 0xFF00, 0xFF, 0xFF000000) or 0 in image.get_size():
+        return None
+    words = np.asarray(image.get_view("2")).T
+    return words[..., None].view(np.uint8), "BGRA" if alpha else "BGR1"
 
 
 def _picture(image: Any, is_bgr: bool) -> tuple[np.ndarray, bool]:
     """A (height, width, channels) array of a type that textures hold, and whether it is BGR."""
-    pygame = sys.modules.get("pygame")
     if isinstance(image, str | os.PathLike):
         image, is_bgr = read_picture(image), True
-    elif pygame is not None and isinstance(image, pygame.Surface):
+    elif is_pygame_surface(image):
+        import pygame
+
         has_alpha = image.get_flags() & pygame.SRCALPHA or image.get_colorkey() is not None
-        letters = "RGBA" if has_alpha else "RGB"
+        letters: Any = "RGBA" if has_alpha else "RGB"
         data = np.frombuffer(pygame.image.tobytes(image, letters), np.uint8)
         image, is_bgr = data.reshape(image.get_height(), image.get_width(), len(letters)), False
     elif getattr(image, "mode", None) in ("P", "PA", "LA", "CMYK"):  # Pillow's, whose arrays are not colours
@@ -132,9 +217,9 @@ def checked_pixels(image: Any) -> np.ndarray:
 
 def _check_fits(picture: np.ndarray, out: Surface) -> None:
     height, width, count = picture.shape
-    if not out.is_fetchable or out.format.is_depth:
-        kind = out.format.name if out.format.is_depth else "multisampled"
-        raise InputError(f"`out` is a {kind} texture, which takes no upload. Use a plain colour one.")
+    if out.target != api.TEXTURE_2D or out.format.is_depth:
+        kind = f"a {out.format.name} texture" if out.format.is_depth else "multisampled, or no 2D texture"
+        raise InputError(f"`out` is {kind}, and takes no upload. Use a plain colour one.")
     if out.size != (width, height) or out.format.channels < min(count, 3):
         raise InputError(
             f"The picture is {width}x{height} with {count} channels, and `out` is "

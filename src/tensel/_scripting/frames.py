@@ -7,9 +7,10 @@ import os
 import moderngl
 
 from tensel._base.errors import InputError
+from tensel._gl.wrapped import Wrapped
 from tensel._media.camera import Camera
 
-Picture = moderngl.Texture | moderngl.Framebuffer
+Picture = moderngl.Texture | moderngl.Framebuffer | Wrapped
 FrameSource = Camera | Picture | int | str | os.PathLike[str]
 
 

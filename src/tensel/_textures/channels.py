@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tensel._base.errors import InputError
-from tensel._gl.surfaces import PLAIN_SWIZZLE, Surface
+from tensel._gl.inspection import PLAIN_SWIZZLE, Surface
 from tensel._textures.transform import SKIP, TextureTransform
 
 _ALPHA = 3
@@ -57,6 +57,8 @@ def into_tensor(transform: TextureTransform, count: int, source: Surface) -> Rou
 
 def into_texture(transform: TextureTransform, count: int, target: Surface) -> Routing:
     """A route for each of the target's four stored channels. Picks index `tensor_channels`."""
+    if target.top_first or target.corner:
+        raise InputError("to_texture draws only into a whole texture whose bottom row comes first.")
     named = _named_channels(transform, count)
     channels = list(named)
     origins: dict[int, int] = {}

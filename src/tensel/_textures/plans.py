@@ -12,7 +12,7 @@ import numpy as np
 
 from tensel._base.errors import DeviceError, InputError
 from tensel._gl.device import Limits
-from tensel._gl.surfaces import Surface
+from tensel._gl.inspection import Surface
 from tensel._textures import channels, uniforms
 from tensel._textures.geometry import Size
 from tensel._textures.parts import place_drawn, place_part, whole_size

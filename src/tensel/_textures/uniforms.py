@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensel._gl.surfaces import Surface
+from tensel._gl.inspection import Surface
 from tensel._ir import dtypes
 from tensel._textures.channels import Route
 from tensel._textures.geometry import Affine, Box, Placement, Size

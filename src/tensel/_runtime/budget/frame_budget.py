@@ -10,6 +10,7 @@ from tensel._base.arguments import check_callback, checked_positive
 from tensel._base.errors import InputError
 from tensel._gl import timers
 from tensel._gl.device import Device
+from tensel._gl.hosts import is_in_memory
 from tensel._gl.surfaces import Holder
 from tensel._runtime.budget.allowance import Allowance, Paced
 from tensel._runtime.budget.attachment import Attachment, Callback, Stats
@@ -85,8 +86,11 @@ class FrameBudget:
             raise InputError(
                 f"Expected a Worker or a task, such as FaceDetector(ctx, model); got {subject!r:.60}."
             )
-        elif not isinstance(getattr(source, "texture", source), Holder):
-            raise InputError(f"`source` must be a texture, a framebuffer or a Camera; got {source!r:.60}.")
+        elif not (isinstance(getattr(source, "texture", source), Holder) or is_in_memory(source)):
+            raise InputError(
+                f"`source` must be a texture, a framebuffer or a Camera, or an array, a "
+                f" pygame surface or what tensel.wrap gives; got {source!r:.60}."
+            )
         rate = None if max_rate is None else checked_positive("max_rate", max_rate)
         attachment = Attachment(subject, on_result, source, checked_positive("share", share), rate, motion)
         attachment.used = min((each.used for each in self._attached), default=0.0)

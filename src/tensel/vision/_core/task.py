@@ -16,8 +16,10 @@ import moderngl
 from tensel._base.errors import InputError
 from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
+from tensel._gl.hosts import is_in_memory
 from tensel._gl.surfaces import Holder, Surfaces
 from tensel._media.camera import Camera, shown_frame
+from tensel._media.images import Upload
 from tensel._runtime.budget.allowance import Allowance, Paced, checked_seconds
 from tensel._runtime.budget.costs import Cost
 from tensel._runtime.readback import Readback
@@ -72,7 +74,8 @@ class Task(Paced, Generic[R]):
         self._owned: list[Releasable] = []
         self._is_released = False
         self._clock = Clock()
-        self._holder: Holder | None = None
+        self._picture: Picture | None = None  # for the length of a call
+        self._upload = self._own(Upload(self._device))
         self._shown: _Frame | None = None  # what the current call brought
         self._taken: _Frame | None = None
         self._job: Job[R] | None = None
@@ -94,9 +97,9 @@ class Task(Paced, Generic[R]):
     ) -> bool:
         """Works for about `budget_ms`, and says whether `result` is new. Never waits for the GPU.
 
-        A frame of a `Camera` is inferred at most once. A texture counts as a new frame at every call, unless
-        you number its frames yourself with `frame`. With `start=False` it only goes on with one it has begun.
-        `motion` is the host's velocity buffer, for a task with `reproject=True`.
+        A frame of a `Camera` is inferred at most once. Any other picture counts as a new frame at every call,
+        unless you number its frames yourself with `frame`. With `start=False` it only goes on with one it has
+        begun. `motion` is the host's velocity buffer, for a task with `reproject=True`.
         """
         seconds = checked_seconds(budget_ms)
         self._show(picture, frame, motion)
@@ -107,7 +110,7 @@ class Task(Paced, Generic[R]):
             self._cancel()
             raise
         finally:
-            self._holder = None
+            self._picture = None
         return self._result is not before
 
     def __call__(self, picture: Picture, *, follow: bool = False) -> R:
@@ -119,7 +122,7 @@ class Task(Paced, Generic[R]):
                 self._start_afresh()
             return self._infer_now()
         finally:
-            self._holder = None
+            self._picture = None
 
     @property
     def result(self) -> R | None:
@@ -138,17 +141,17 @@ class Task(Paced, Generic[R]):
         """
         self._enter()
         self.reset()
-        with stand_ins(self._device, picture) as pictures:
+        with stand_ins(self._device, picture, self._upload) as pictures:
             try:
-                self._holder = first = next(pictures)
+                self._picture = first = next(pictures)
                 self._prepare_workers()
                 with self._conversions.warming_up():
                     self._complete(self._warm_up())
                 for holder in itertools.chain([first], pictures):
-                    self._holder = holder
+                    self._picture = holder
                     self._rehearse(holder)
             finally:
-                self._holder = None
+                self._picture = None
                 self.reset()
         return self
 
@@ -193,16 +196,17 @@ class Task(Paced, Generic[R]):
 
     def _take(self) -> tuple[Holder, Stamp]:
         """The newest frame. A job must be done with it before its next pause."""
-        assert self._holder is not None
-        self._taken = self._shown
-        kept = self._conversions.keep(self._holder, self._pictures[0]) if self._pictures else None
-        return self._holder, Stamp(
-            self._clock.frame, self._picture_size(), time.perf_counter(), self._clock, kept
-        )
+        holder, self._taken = self._holder(), self._shown
+        kept = self._conversions.keep(holder, self._pictures[0]) if self._pictures else None
+        return holder, Stamp(self._clock.frame, self._picture_size(), time.perf_counter(), self._clock, kept)
+
+    def _holder(self) -> Holder:
+        """The newest frame. An array is uploaded only in a call that reads it, and only once there."""
+        self._picture = holder = holder_of(self._picture, self._upload)
+        return holder
 
     def _picture_size(self) -> Size:
-        assert self._holder is not None
-        return self._device.service(Surfaces).describe(self._holder).size
+        return self._device.service(Surfaces).describe(self._holder()).size
 
     # What a task that reprojects adds to
 
@@ -251,7 +255,7 @@ class Task(Paced, Generic[R]):
 
     def _show(self, picture: Picture, frame: int | None, motion: Holder | None) -> None:
         self._enter()
-        holder = holder_of(picture)
+        shown = picture if is_in_memory(picture) else holder_of(picture, self._upload)
         if motion is not None:
             self._check_motion(motion)
         camera = picture if isinstance(picture, Camera) else None
@@ -259,7 +263,7 @@ class Task(Paced, Generic[R]):
             number = arguments.whole("frame", frame, 0)
         else:
             number = self._clock.frame + 1 if camera is None else shown_frame(camera)
-        self._holder, self._clock.frame = holder, max(number, 0)
+        self._picture, self._clock.frame = shown, max(number, 0)
         self._shown = None if camera is None else weakref.ref(camera), number
 
     def _cancel(self) -> None:

@@ -15,9 +15,12 @@ from tensel._base.errors import InputError
 from tensel._gl import pixels
 from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
+from tensel._gl.hosts import is_in_memory
+from tensel._gl.inspection import Inspector
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import Holder
+from tensel._gl.surfaces import Holder, Surfaces
 from tensel._media.camera import Camera
+from tensel._media.images import Upload
 from tensel._textures.transform import one_of
 from tensel.vision._core import arguments, topology
 from tensel.vision._core.pictures import USUAL_SIZE, Picture, holder_of, stand_ins
@@ -39,7 +42,7 @@ from tensel.vision._core.results import (
 from tensel.vision._core.topology import FACE_POINTS, NOSE_TIP
 from tensel.vision._drawing import shapes
 from tensel.vision._drawing.matte import Backdrop, Matte
-from tensel.vision._drawing.painter import Four, Painter, Viewport, described
+from tensel.vision._drawing.painter import Four, Painter, View, Viewport, described
 
 Color = Sequence[float]
 
@@ -59,7 +62,7 @@ class _Stage(NamedTuple):
 
     scope: StateScope
     sources: list[Four]  # as `described`
-    size: Size  # of the viewport, whose pixels the rest counts from its top left
+    view: View  # the rest counts its pixels from the top left
     origin: np.ndarray
     scale: np.ndarray
     corners: Four  # of the picture, in clip space
@@ -71,9 +74,10 @@ class _Stage(NamedTuple):
 class Overlay:
     """Draws over what `target` holds, and leaves all GL state as it was. A result of None draws nothing.
 
-    `target` is a framebuffer or a texture; by default the framebuffer in use. The picture fills `viewport`
-    (x, y, width, height from the bottom left; by default all of the target) as `fit` says. All three are
-    attributes that you may change between draws. Colours are (r, g, b) or (r, g, b, a) from 0 to 1.
+    `target` is a framebuffer or a texture; by default the framebuffer that OpenGL has bound. The picture
+    fills `viewport` (x, y, width, height from the bottom left) as `fit` says: by default all of `target`, or
+    without one the viewport that is set. All three are attributes that you may change between draws. Colours
+    are (r, g, b) or (r, g, b, a) from 0 to 1.
     """
 
     def __init__(
@@ -89,6 +93,7 @@ class Overlay:
         self.target, self.viewport, self.fit = target, viewport, _check_fit("fit", fit)
         self._painter, self._matte = device.service(Painter), Matte(device)
         self._rows, self._font, self._empty = Canvas(device, 4, "f4"), Canvas(device, 1), Canvas(device, 1)
+        self._picture_upload, self._backdrop_upload = Upload(device), Upload(device)
         self._painter.make_programs()
         self._meshes: dict[int, np.ndarray] = {}
         self._is_released = False
@@ -111,11 +116,11 @@ class Overlay:
         )
         try:
             self.viewport = _OFF_THE_TARGET
-            if target is None and self._device.ctx.fbo is None:
+            if target is None and not self._device.service(Surfaces).has_bound():
                 self.target = scratch.fit((3, 3))
             self.text("?")
             self._rehearse_maps()
-            with stand_ins(self._device, picture) as pictures:
+            with stand_ins(self._device, picture, self._picture_upload) as pictures:
                 for number, holder in enumerate(pictures):
                     stamp = Stamp(0, self._size_of(holder), 0.0, Clock())
                     for size in _MASK_SIZES[-1:] if number else _MASK_SIZES:
@@ -152,10 +157,10 @@ class Overlay:
     # Pictures and masks
 
     def picture(self, picture: Picture | FilteredImage | None) -> None:
-        """Draws a camera's frame, a texture, or the result of an ImageFilter."""
+        """Draws a camera's frame, a texture, an array, or the result of an ImageFilter."""
         if picture is None:
             return
-        holder = picture.texture if isinstance(picture, FilteredImage) else holder_of(picture)
+        holder = picture.texture if isinstance(picture, FilteredImage) else self._holder_of(picture)
         with self._stage(self._size_of(holder), holder) as stage:
             self._painter.draw(stage.scope, "picture", [stage.corners, *stage.sources, _WHOLE_AND_OPAQUE])
 
@@ -174,13 +179,13 @@ class Overlay:
         With no result, all of it is. `blur` and `feather`, which softens the edge, are standard deviations in
         picture heights. `light_wrap`, from 0 to 1, lets the backdrop's light spill over the edge.
         """
-        holder, strength = holder_of(picture), arguments.number("blur", blur, 0.001, 0.3)
+        holder, strength = self._holder_of(picture), arguments.number("blur", blur, 0.001, 0.3)
         size, wrap = self._size_of(holder), arguments.number("light_wrap", light_wrap)
         edges = self._edges(holder, result, feather)
         if replace is None:
             backdrop = Backdrop(blurred=self._matte.blurred(holder, strength))
-        elif isinstance(replace, Camera | moderngl.Texture | moderngl.Framebuffer):
-            backdrop = self._draw_backdrop(holder_of(replace), size)
+        elif _is_picture(replace):
+            backdrop = self._draw_backdrop(holder_of(replace, self._backdrop_upload), size)
         else:
             backdrop = Backdrop(_color(replace, "replace"))
         glow = self._matte.glow(backdrop) if wrap else edges
@@ -195,8 +200,7 @@ class Overlay:
 
         It draws nothing. The next call refills the texture.
         """
-        holder = holder_of(picture)
-        self._enter()
+        holder = self._holder_of(picture)
         return self._matte.whole(holder, self._edges(holder, result, feather))
 
     def _edges(self, picture: Holder, result: Segmentation | None, feather: float) -> moderngl.Texture:
@@ -226,7 +230,7 @@ class Overlay:
             _mask_of(result),
             result.picture_size,
             _color(color),
-            None if picture is None else holder_of(picture),
+            None if picture is None else self._holder_of(picture),
         )
 
     def _tint(self, mask: moderngl.Texture, size: Size, tint: Four, guide: Holder | None = None) -> None:
@@ -315,7 +319,7 @@ class Overlay:
                 corner = np.maximum(stage.origin, 0) + np.array([0, next(lines) * height])
             else:
                 corner = stage.place(item.box[:2]) - (1, height)
-            text, bounds = _caption_of(item), (0, 0, *stage.size)
+            text, bounds = _caption_of(item), (0, 0, *stage.view.size)
             return shapes.caption(text, corner.tolist(), height, _color_of(item, color), bounds)
 
         self._draw_items(result, caption, (Detection, Category))
@@ -374,7 +378,14 @@ class Overlay:
     def release(self) -> None:
         """Frees the overlay's textures. Releasing twice is harmless."""
         self._is_released = True
-        for owned in (self._matte, self._rows, self._font, self._empty):
+        for owned in (
+            self._matte,
+            self._rows,
+            self._font,
+            self._empty,
+            self._picture_upload,
+            self._backdrop_upload,
+        ):
             owned.release()
 
     def __enter__(self) -> Self:
@@ -392,34 +403,31 @@ class Overlay:
         self._enter()
         return self._painter.inspect(holder).size
 
-    def _target_for(self, *sources: Holder) -> Holder:
-        target = self._device.ctx.fbo if self.target is None else self.target
-        if target is None:
-            raise InputError("No framebuffer is in use. Call `use()` on one, or give the overlay a `target`.")
-        if any(_texture_of(source) is _texture_of(target) for source in sources):
-            raise InputError(
-                "An overlay cannot read the picture that it draws into. Give it another `target`."
-            )
-        return target
+    def _holder_of(self, picture: Picture) -> Holder:
+        self._enter()
+        return holder_of(picture, self._picture_upload)
 
     @contextmanager
     def _stage(self, picture_size: Size, *sources: Holder, blends: bool = False) -> Iterator[_Stage]:
         self._enter()
-        target = self._target_for(*sources)
         with StateScope(self._device) as scope:
-            sampled = [described(surface) for surface in self._painter.sample(scope, sources)]
-            viewport = self._painter.target(
-                scope, target, None if self.viewport is None else _viewport(self.viewport)
+            sampled = self._painter.sample(scope, sources)
+            view = self._painter.target(
+                scope, self.target, None if self.viewport is None else _viewport(self.viewport)
             )
+            if any(self._device.service(Inspector).is_drawn_into(scope, surface) for surface in sampled):
+                raise InputError(
+                    "An overlay cannot read the picture that it draws into. Give it another `target`."
+                )
             if blends:
                 scope.blend_over()
-            view = np.array(viewport[2:])
-            scale = view / picture_size
+            size = np.maximum(view.size, 1)  # a minimised window has no viewport
+            scale = size / picture_size
             if (fit := _check_fit("fit", self.fit)) != "stretch":
                 scale[:] = scale.min() if fit == "letterbox" else scale.max()
             extent = scale * picture_size
-            x, y = extent / view
-            yield _Stage(scope, sampled, viewport[2:], (view - extent) / 2, scale, (-x, -y, x, y))
+            x, y = extent / size * (1, view.up)
+            yield _Stage(scope, [*map(described, sampled)], view, (size - extent) / 2, scale, (-x, -y, x, y))
 
     def _shape_stage(self, picture_size: Size) -> AbstractContextManager[_Stage]:
         return self._stage(picture_size, self._table, self._letters, blends=True)
@@ -453,7 +461,7 @@ class Overlay:
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]
             pixels.upload(self._device, self._table, batch)
-            self._painter.draw(stage.scope, "shapes", [(*stage.size, 0, 0)], len(batch))
+            self._painter.draw(stage.scope, "shapes", [(*stage.view.size, stage.view.up, 0)], len(batch))
 
     def _mesh_of(self, item: Detection) -> np.ndarray:
         """A face without a mesh keeps the triangles of its first drawing, so that they do not flicker."""
@@ -481,9 +489,9 @@ def _caption_of(item: Detection | Category) -> str:
     return f"{name} {item.score:.0%}"
 
 
-def _texture_of(holder: Any) -> Any:
-    attachments = holder.color_attachments if isinstance(holder, moderngl.Framebuffer) else None
-    return attachments[0] if attachments else holder
+def _is_picture(value: Any) -> bool:
+    """And not a colour, which may be an array too."""
+    return isinstance(value, Camera | Holder) or (is_in_memory(value) and getattr(value, "ndim", 2) > 1)
 
 
 def _mask_of(result: Any) -> moderngl.Texture:

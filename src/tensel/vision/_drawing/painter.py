@@ -6,13 +6,15 @@ import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import moderngl
 
 from tensel._gl.device import Barrier, Device
+from tensel._gl.inspection import Surface
 from tensel._gl.programs import Program, Programs
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import Holder, Surface, Surfaces
+from tensel._gl.surfaces import Holder, Surfaces
 from tensel._runtime.budget.allowance import Allowance
 
 Four = Sequence[float]
@@ -39,6 +41,11 @@ _PROGRAMS = (
 )
 
 
+class View(NamedTuple):
+    size: tuple[int, int]  # of the viewport
+    up: int  # the way to the picture's top in clip space
+
+
 class Painter:
     """Get it with `device.service(Painter)`."""
 
@@ -60,11 +67,13 @@ class Painter:
         """Binds pictures for bilinear sampling on the first units. Call it before setting up the target."""
         return [self._surfaces.fetchable(scope, holder, unit, True) for unit, holder in enumerate(sources)]
 
-    def target(self, scope: StateScope, holder: Holder, viewport: Viewport | None = None) -> Viewport:
+    def target(self, scope: StateScope, holder: Holder | None, viewport: Viewport | None = None) -> View:
+        """None is the framebuffer that is bound, in the viewport that is set."""
+        if holder is None:
+            return View(self._surfaces.draw_into_bound(scope, viewport)[2:], 1)
         surface = self._surfaces.inspect(scope, holder, _SPARE_UNIT)
-        viewport = viewport or (0, 0, *surface.size)
         self._surfaces.draw_into(scope, surface, viewport)
-        return viewport
+        return View(viewport[2:] if viewport else surface.size, -1 if surface.top_first else 1)
 
     @contextmanager
     def passes(self) -> Iterator[Passes]:
@@ -129,5 +138,6 @@ def _words(settings: Sequence[Four]) -> bytes:
 
 
 def described(surface: Surface) -> Four:
-    """What vision/picture.glsl needs to know of a picture."""
-    return (*surface.size, surface.format.is_srgb, surface.channels == 1)
+    """What vision/about.glsl needs to know of a picture."""
+    width, height = surface.size
+    return (width, -height if surface.top_first else height, surface.format.is_srgb, surface.channels == 1)

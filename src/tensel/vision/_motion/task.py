@@ -12,6 +12,7 @@ import moderngl
 from tensel._base.errors import InputError
 from tensel._gl.canvas import Canvas
 from tensel._gl.formats import FLOAT, SIGNED_NORMALIZED
+from tensel._gl.hosts import is_in_memory
 from tensel._gl.surfaces import Holder, Surfaces
 from tensel._media.camera import Camera
 from tensel._runtime.budget.allowance import Allowance
@@ -32,7 +33,7 @@ class WatchingTask(Task[R]):
         super()._show(picture, frame, motion)
         if isinstance(picture, Camera):
             self._key = self._shown
-        elif frame is None:  # nothing tells that a texture still holds what another task saw
+        elif frame is None or is_in_memory(picture):  # nothing tells that it holds what another task saw
             self._key = object()
         else:
             self._key = weakref.ref(picture), self._device.service(Allowance).tick or frame
@@ -144,14 +145,14 @@ class MovingTask(WatchingTask[R]):
         self._present()
 
     def _advance(self) -> None:
-        assert self._reprojector is not None and self._holder is not None
+        assert self._reprojector is not None
         motion, self._motion = self._motion, None
         if self._shown != self._watched:
             self._watched = self._shown
-            self._reprojector.advance(self._holder, self._key, motion)
+            self._reprojector.advance(self._holder(), self._key, motion)
 
     def _present(self) -> None:
-        assert self._reprojector is not None and self._holder is not None
+        assert self._reprojector is not None
         self._moved = self._reprojector.show(
-            self._holder, self._pictures[1].texture if self._pictures else None
+            self._holder(), self._pictures[1].texture if self._pictures else None
         )
