@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tensel._base.errors import DeviceError, InputError, ModelError, TenselError, UnsupportedError
 from tensel._base.interrupts import Held as _Held
+from tensel._gl.attaching import current_context
 from tensel._gl.context import create_context
 from tensel._gl.wrapped import wrap
 from tensel._runtime.readback import Readback
@@ -49,6 +50,7 @@ __all__ = [
     "VirtualCamera",
     "Worker",
     "create_context",
+    "current_context",
     "image_from_texture",
     "load",
     "save_image",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tensel as ts
-from tensel._gl import api
 from tensel._gl.device import Device
 from tests.runtime import models
 from tests.runtime.models import node, noise
+from tests.support.host import RawGL
 from tests.support.oracle import assert_close
 
 WEIGHT = noise(3, 5)
@@ -76,18 +76,17 @@ def test_another_tensors_buffer_takes_a_new_shape(ctx):
     ("message", "change"),
     [
         ("is released", lambda buffer, gl: (buffer.release(), buffer.ctx.buffer(reserve=99))),
-        ("is released", lambda buffer, gl: gl.delete(gl.DeleteBuffers, buffer.glo)),
+        ("is released", lambda buffer, gl: gl.delete("Buffers", buffer.glo)),
         ("takes 24 bytes.* has 20", lambda buffer, gl: buffer.orphan(20)),
     ],
     ids=["released", "deleted", "shrunk"],
 )
-def test_a_buffer_that_the_host_took_away_is_refused(ctx, message, change, monkeypatch):
-    monkeypatch.setitem(api._SIGNATURES, "DeleteBuffers", "v ip")
+def test_a_buffer_that_the_host_took_away_is_refused(ctx, message, change):
     buffer, picture = ctx.buffer(reserve=24), ctx.texture((2, 1), 4)
     rows, pixels = (ts.Tensor.from_buffer(ctx, buffer, shape) for shape in [(2, 3), (1, 3, 1, 2)])
     with ts.Worker(layer(), ctx) as worker:
         worker.set_input(0, rows)
-        change(buffer, Device.of(ctx).gl)
+        change(buffer, RawGL(ctx))
         conversions = lambda: ts.to_tensor(picture, pixels), lambda: ts.to_texture(pixels, picture)
         for use in (worker.schedule, rows.numpy, rows.read_async, *conversions):
             with pytest.raises(ts.InputError, match=message):

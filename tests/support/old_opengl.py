@@ -30,7 +30,8 @@ _IN_33 = """ActiveTexture BeginQuery BeginTransformFeedback BindBuffer BindBuffe
     GetRenderbufferParameteriv GetSamplerParameteriv GetString GetTexImage GetTexLevelParameteriv
     GetTexParameteriv IsBuffer IsEnabled IsEnabledi IsFramebuffer IsProgram IsQuery IsSampler IsTexture
     PixelStorei PolygonMode ReadBuffer ReadPixels SamplerParameteri TexBuffer TexImage2D TexParameteri
-    TexSubImage2D Uniform1i Uniform4iv UseProgram Viewport"""
+    TexSubImage2D Uniform1i Uniform4iv UseProgram Viewport
+    GetVertexAttribiv IsVertexArray PrimitiveRestartIndex VertexAttribDivisor"""
 # glQueryCounter is in neither list: a Mac has it, but it does not work there.
 _IN_41 = "BlendEquationSeparatei BlendFuncSeparatei GetFloati_v ViewportIndexedf"
 _NEWER_TARGETS = (api.SHADER_STORAGE_BUFFER, api.QUERY_BUFFER)

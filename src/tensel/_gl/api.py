@@ -12,6 +12,8 @@ BUFFER_SIZE = 0x8764
 COPY_READ_BUFFER = 0x8F36
 COPY_WRITE_BUFFER = 0x8F37
 CURRENT_PROGRAM = 0x8B8D
+VERTEX_ARRAY_BINDING = 0x85B5
+BLEND_FACTORS = (0x80C9, 0x80C8, 0x80CB, 0x80CA)
 SHADER_STORAGE_BUFFER = 0x90D2
 SHADER_STORAGE_BUFFER_BINDING = 0x90D3
 SHADER_STORAGE_BUFFER_START = 0x90D4
@@ -138,6 +140,7 @@ _SIGNATURES = {
     "GetTexImage": "v uiuup",
     "GetTexLevelParameteriv": "v uiup",
     "GetTexParameteriv": "v uup",
+    "GetVertexAttribiv": "v uup",
     "IsBuffer": "b u",
     "IsEnabled": "b u",
     "IsEnabledi": "b uu",
@@ -147,9 +150,11 @@ _SIGNATURES = {
     "IsQuery": "b u",
     "IsSampler": "b u",
     "IsTexture": "b u",
+    "IsVertexArray": "b u",
     "MemoryBarrier": "v u",
     "PixelStorei": "v ui",
     "PolygonMode": "v uu",
+    "PrimitiveRestartIndex": "v u",
     "QueryCounter": "v uu",
     "ReadBuffer": "v u",
     "SamplerParameteri": "v uui",
@@ -160,6 +165,7 @@ _SIGNATURES = {
     "Uniform1i": "v ii",
     "Uniform4iv": "v iip",
     "UseProgram": "v u",
+    "VertexAttribDivisor": "v uu",
     "Viewport": "v iiii",
     "ViewportIndexedf": "v uffff",
 }
@@ -176,13 +182,11 @@ def has_feature(ctx: moderngl.Context, version: int, extension: str) -> bool:
     return ctx.version_code >= version or extension in ctx.extensions
 
 
-class GL:
-    """`gl.BindBuffer(...)` calls glBindBuffer in the context that this was made for."""
+class Calls:
+    """`gl.BindBuffer(...)` calls glBindBuffer, at the address that `load` gives for that name."""
 
-    def __init__(self, ctx: moderngl.Context) -> None:
-        loader = ctx.mglo._context  # moderngl has no public way to its function loader
-        self._load = getattr(loader, "load_opengl_function", None) or loader.load
-        self.has_query_buffers = has_feature(ctx, 440, "GL_ARB_query_buffer_object")
+    def __init__(self, load: Callable[[str], int]) -> None:
+        self._load = load
         self._word = (ctypes.c_int * 4)()
         self._long = (ctypes.c_int64 * 4)()
 
@@ -225,3 +229,12 @@ class GL:
         """Deletes one name with a glDelete* function."""
         self._word[0] = name
         function(1, self._word)
+
+
+class GL(Calls):
+    """The calls of a moderngl context."""
+
+    def __init__(self, ctx: moderngl.Context) -> None:
+        loader = ctx.mglo._context  # moderngl has no public way to its function loader
+        super().__init__(getattr(loader, "load_opengl_function", None) or loader.load)
+        self.has_query_buffers = has_feature(ctx, 440, "GL_ARB_query_buffer_object")

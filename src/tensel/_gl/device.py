@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
+import weakref
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,12 +17,14 @@ from tensel._base.errors import DeviceError, InputError
 from tensel._base.interrupts import Held
 from tensel._base.profile import profile_for
 from tensel._gl import api, forks
+from tensel._gl.context_mark import ContextMark
 from tensel._gl.sync import Fence
 
 T = TypeVar("T")
 
 _MIN_LOD = 0x813A
 _marks = itertools.count(0x7E0000)  # no host gives a sampler such a level of detail
+_devices: weakref.WeakValueDictionary[int, Device] = weakref.WeakValueDictionary()
 
 
 class Barrier:
@@ -90,18 +93,31 @@ class Device:
         # A portable "am I current?": another context has no sampler of this name with this setting.
         self._marker, self._mark = gl.generate(gl.GenSamplers), next(_marks)
         gl.SamplerParameteri(self._marker, _MIN_LOD, self._mark)
+        self.mark = ContextMark(gl)  # slower to check, but contexts that share objects differ in it
+        # Makes the context current again, if a library has only borrowed its thread.
+        self.ask_for_turn: Callable[[], None] = lambda: None
+        _devices[self._mark] = self
+
+    @staticmethod
+    def living() -> list[Device]:
+        """Oldest first."""
+        return [device for device in _devices.values() if not device.is_destroyed]
+
+    @staticmethod
+    def check_version(version: int) -> None:
+        if version < glsl.VERSIONS[-1]:
+            raise DeviceError(
+                f"This context is OpenGL {version // 10 / 10}, and tensel needs 3.3. Ask for a core "
+                f"context of 4.3 when you open the window, or of 3.3 where there is none. {remedy()}"
+            )
 
     @classmethod
     def of(cls, ctx: moderngl.Context) -> Device:
         device = getattr(ctx, "_tensel_device", None)
         if isinstance(device, Device):
             return device
-        version = getattr(ctx, "version_code", None)
-        if isinstance(version, int) and version < glsl.VERSIONS[-1]:
-            raise DeviceError(
-                f"This context is OpenGL {version // 10 / 10}, and tensel needs 3.3. Ask for a core "
-                f"context of 4.3 when you open the window, or of 3.3 where there is none. {remedy()}"
-            )
+        if isinstance(version := getattr(ctx, "version_code", None), int):
+            cls.check_version(version)
         if not isinstance(ctx, moderngl.Context):
             raise InputError(
                 f"Expected a moderngl.Context, got {type(ctx).__name__}. "
@@ -130,7 +146,11 @@ class Device:
         """Checks that GL calls made now reach this context, and frees what was garbage collected."""
         if not self.is_current:
             forks.check_not_forked()
-            raise _released() if self.is_destroyed else _not_current()
+            if self.is_destroyed:
+                raise _released()
+            self.ask_for_turn()
+            if not self.is_current:
+                raise _not_current()
         while self.garbage:
             with Held():
                 self.garbage.popleft()()

@@ -40,13 +40,11 @@ _RANGE_OF = {
 _SAMPLER_BINDING = 0x8919
 _NEAREST, _LINEAR, _CLAMP_TO_EDGE = 0x2600, 0x2601, 0x812F
 _FILTERS, _WRAPS = (0x2800, 0x2801), (0x2802, 0x2803)
-_VERTEX_ARRAY_BINDING = 0x85B5
 _READ_BUFFER = 0x0C02
 _COLOR = 0x1800
 _VIEWPORT = 0x0BA2
 _COLOR_WRITEMASK = 0x0C23
 _BLEND, _SCISSOR_TEST = 0x0BE2, 0x0C11
-_BLEND_FACTORS = (0x80C9, 0x80C8, 0x80CB, 0x80CA)
 _BLEND_EQUATIONS = (0x8009, 0x883D)
 _ONE, _ONE_MINUS_SRC_ALPHA, _FUNC_ADD = 1, 0x0303, 0x8006
 _POLYGON_MODE, _FILL = 0x0B40, 0x1B02
@@ -274,7 +272,7 @@ class StateScope(Held):
         return corner_and_size[:]
 
     def _without_vertex_buffers(self) -> None:
-        self.on_exit(self._gl.BindVertexArray, self._gl.integer(_VERTEX_ARRAY_BINDING))
+        self.on_exit(self._gl.BindVertexArray, self._gl.integer(api.VERTEX_ARRAY_BINDING))
         self._gl.BindVertexArray(self.device.service(_Defaults).vertex_array)
 
     def capture_only(self, framebuffer: int) -> None:
@@ -295,7 +293,7 @@ class StateScope(Held):
         if self.device.service(_Defaults).has_blend_functions:
             factors, equations = partial(gl.BlendFuncSeparatei, 0), partial(gl.BlendEquationSeparatei, 0)
         # A query without an index answers for the first draw buffer.
-        self.on_exit(factors, *map(gl.integer, _BLEND_FACTORS))
+        self.on_exit(factors, *map(gl.integer, api.BLEND_FACTORS))
         factors(_ONE, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
         self.on_exit(equations, *map(gl.integer, _BLEND_EQUATIONS))
         equations(_FUNC_ADD, _FUNC_ADD)
