@@ -14,11 +14,12 @@ from tensel._runtime.readback import Readback
 from tensel._runtime.tensor import Tensor
 
 if TYPE_CHECKING:
+    from tensel._loading import load
     from tensel._media.camera import Camera
     from tensel._media.images import image_from_texture, save_image, surface_from_texture, texture_from_image
     from tensel._media.recorder import Recorder
     from tensel._media.virtual_camera import VirtualCamera
-    from tensel._model import Model, load
+    from tensel._model import Model
     from tensel._runtime.budget.frame_budget import FrameBudget
     from tensel._runtime.worker import Worker
     from tensel._scripting import ScriptHost
@@ -74,7 +75,7 @@ _HOMES = {
     "VirtualCamera": "_media.virtual_camera",
     "Worker": "_runtime.worker",
     "image_from_texture": "_media.images",
-    "load": "_model",
+    "load": "_loading",
     "save_image": "_media.images",
     "surface_from_texture": "_media.images",
     "texture_from_image": "_media.images",

@@ -14,7 +14,7 @@ from tests.support.samples import shared_file
 RANDOM = {"bernoulli", "multinomial", "normal", "normal_like", "random_choice"}
 RANDOM |= {f"rand{kind}{like}" for kind in ("", "n", "int") for like in ("", "_like")}
 FORWARD = {"forward", "forward_with_copy"}
-NOT_IN_SENTIS = {"group_norm", "linear", "nan_to_num", "silu"}
+NOT_IN_SENTIS = {"glsl", "group_norm", "linear", "nan_to_num", "silu"}
 FUNCTIONS = {name: getattr(F, name) for name in F.__all__ if name != "FunctionalTensor"}
 
 
@@ -62,7 +62,9 @@ def test_other_float_types_stay_as_they_are(dtype):
 
 
 def test_every_function_has_a_case():
-    assert {f.__name__ for f in FUNCTIONS.values()} == {case.name for case in CASES} | RANDOM | FORWARD
+    assert {f.__name__ for f in FUNCTIONS.values()} == {case.name for case in CASES} | RANDOM | FORWARD | {
+        "glsl"
+    }
 
 
 def test_every_function_is_typed_and_documented():

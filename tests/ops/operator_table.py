@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from tensel import _ops
-from tensel._ir.graph import Node
+from tensel._ir.graph import INTERNAL_DOMAIN, Node
 from tensel._ops import registry
 from tensel._passes.upgrade import MODERN_OPSET
 from tensel._passes.upgrade.fused import FUSED
@@ -133,7 +133,7 @@ def page():
     lines = [INTRODUCTION.format(opset=onnx.defs.onnx_opset_version(), modern=MODERN_OPSET, **figures)]
     supported = {key for key, schema in schemas.items() if _runs(schema)} | set(registry.LOWERINGS)
     supported |= REWRITTEN
-    for domain in sorted({domain for domain, _ in supported} - {registry.INTERNAL_DOMAIN}):
+    for domain in sorted({domain for domain, _ in supported} - {INTERNAL_DOMAIN}):
         lines += [f"### {_title(domain)}", "", "| Operator | Attributes |", "|---|---|"]
         for key in sorted(key for key in supported if key[0] == domain):
             lines.append(f"| {key[1]} | {_details(key)} |")

@@ -13,6 +13,10 @@ _BRACE = re.compile(r"[{}]")
 
 _BOUND_SAMPLER = re.compile(r"layout\(binding = (\d+)\) (uniform \w+ \w+;)")
 _NOTED_SAMPLER = re.compile(r"uniform \w+ (\w+); /\* unit (\d+) \*/")
+# Mesa writes "0:12(5): error: ...", NVIDIA "0(12) : error ...", and the others "ERROR: 0:12: ...".
+_LOGGED_ERROR = re.compile(r"^(?=.*(?i:error))(?:ERROR: )?\d+[:(](\d+)(?:\(\d+)?\)? ?: *(.+)$", re.MULTILINE)
+_USERS_LINES = "// The lines of "
+USERS_PREFIX = "users_own_"  # of the names that a user chose
 
 # The versions of OpenGL, and of GLSL, that shaders are written for, best first. A Mac has the second.
 VERSIONS = (430, 410, 330)
@@ -61,13 +65,36 @@ def sampler_units(source: str) -> dict[str, int]:
     return {name: int(unit) for name, unit in _NOTED_SAMPLER.findall(source)}
 
 
+def without_comments(text: str) -> str:
+    """Positions and line numbers stay the same."""
+    return _COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), text)
+
+
+def users_part(label: str, opening: str, body: str) -> str:
+    """The end of a shader: a function with a user's `body`. Messages call it `label`."""
+    return f"\n{opening}\n{_USERS_LINES}{label!a}\n{body}\n}}\n"
+
+
+def users_mistake(source: str, log: str) -> str | None:
+    """A compiler's `log` in the lines that the user wrote, if the source has any."""
+    before, marker, rest = source.partition(_USERS_LINES)
+    if not marker:
+        return None
+    label, *lines = rest.replace(USERS_PREFIX, "").split("\n")[:-2]
+    report = [f"The GLSL of {label[1:-1]} does not compile."]
+    for place, message in _LOGGED_ERROR.findall(log.replace(USERS_PREFIX, ""))[:3]:
+        number = min(max(int(place) - before.count("\n") - 1, 1), len(lines))
+        report += [f"Line {number}: {ascii(lines[number - 1].strip())[1:-1]}", f"    {ascii(message)[1:-1]}"]
+    return "\n".join(report if report[1:] else [*report, log])
+
+
 def _unrolled(text: str, defines: Defines) -> str:
     """Writes out the body of each `UNROLL(i, COUNT) { ... }` once for each i.
 
     A compiler gives up on unrolling a loop with a large body. Its arrays then leave the registers, which
     makes a kernel ten times slower.
     """
-    code = _COMMENT.sub(lambda comment: " " * len(comment[0]), text)  # positions stay the same
+    code = without_comments(text)
     loop = _UNROLL.search(code)
     if loop is None:
         return text

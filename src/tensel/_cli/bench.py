@@ -6,7 +6,7 @@ import time
 import click
 
 import tensel as ts
-from tensel._cli.common import console, fixed_inputs, plain, precision_option, shape_options
+from tensel._cli.common import console, fixed_inputs, glsl_option, plain, precision_option, shape_options
 from tensel._tools import bench_report as report
 
 _MIB = 1 << 20
@@ -15,15 +15,18 @@ _MIB = 1 << 20
 @click.command()
 @click.argument("model")
 @shape_options
+@glsl_option
 @precision_option
 @click.option("--runs", type=click.IntRange(min=1), default=20, show_default=True, help="Inferences to time.")
-def bench_command(model: str, dims: dict | None, shapes: dict | None, precision: str, runs: int) -> None:
+def bench_command(
+    model: str, dims: dict | None, shapes: dict | None, allow_glsl: bool, precision: str, runs: int
+) -> None:
     """Time MODEL on this GPU, whole and layer by layer."""
     from rich.table import Table
 
     ctx = ts.create_context()
     start = time.perf_counter()
-    loaded = ts.load(model, dims=dims, shapes=shapes)
+    loaded = ts.load(model, dims=dims, shapes=shapes, allow_glsl=allow_glsl)
     inputs = fixed_inputs(ctx, loaded)
     with ts.Worker(loaded, ctx, precision=precision) as worker:  # type: ignore[arg-type]
         worker.prepare(*inputs)

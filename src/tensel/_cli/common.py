@@ -105,6 +105,10 @@ def shape_options(command: F) -> F:
     return dim(shape(command))
 
 
+glsl_option = click.option(
+    "--allow-glsl", is_flag=True, help="Take a model that holds GLSL. That is code: only if you trust it."
+)
+
 precision_option = click.option(
     "--precision",
     type=click.Choice(["float32", "float16"]),

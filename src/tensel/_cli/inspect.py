@@ -9,12 +9,13 @@ import click
 
 import tensel as ts
 from tensel._base.files import checked_output, write_atomically
-from tensel._cli.common import OUTPUT_FILE, fixed_inputs, plain, shape_options
+from tensel._cli.common import OUTPUT_FILE, fixed_inputs, glsl_option, plain, shape_options
 from tensel._formats.bundle import is_bundle
 from tensel._formats.sources import open_source
 from tensel._model import graph_of, header_of
 from tensel._model.description.report import Report, add_times, describe
 from tensel._model.description.text import as_text
+from tensel._model.loader import refuse_glsl
 from tensel._passes.support import unsupported_error
 from tensel._tools import inspector
 
@@ -25,6 +26,7 @@ from tensel._tools import inspector
 @click.option("--html", "page", type=OUTPUT_FILE, help="Write one web page, with a drawn graph and search.")
 @click.option("--profile", is_flag=True, help="Run the model on this GPU and add each layer's time.")
 @shape_options
+@glsl_option
 @click.option("--signature", metavar="NAME", help="Which signature of a LiteRT model to use.")
 def inspect_command(
     model: str,
@@ -33,6 +35,7 @@ def inspect_command(
     profile: bool,
     dims: dict | None,
     shapes: dict | None,
+    allow_glsl: bool,
     signature: str | None,
 ) -> None:
     """Show the inputs, outputs, layers and constants of MODEL, after optimisation.
@@ -54,6 +57,8 @@ def inspect_command(
     if profile:
         if problems:
             raise unsupported_error(problems)
+        if not allow_glsl:
+            refuse_glsl(graph_of(opened))
         _add_profile(report, opened)
     if page:
         write_atomically(page, inspector.as_page(report, Path(model).name).encode())

@@ -6,7 +6,7 @@ import warnings
 import click
 
 import tensel as ts
-from tensel._cli.common import fixed_inputs, plain, precision_option, shape_options
+from tensel._cli.common import fixed_inputs, glsl_option, plain, precision_option, shape_options
 from tensel._runtime.tuning_cache import TuningNotSaved, cache_folder
 from tensel._tools.bench_report import seconds_of
 
@@ -14,11 +14,14 @@ from tensel._tools.bench_report import seconds_of
 @click.command()
 @click.argument("model")
 @shape_options
+@glsl_option
 @precision_option
-def tune_command(model: str, dims: dict | None, shapes: dict | None, precision: str) -> None:
+def tune_command(
+    model: str, dims: dict | None, shapes: dict | None, allow_glsl: bool, precision: str
+) -> None:
     """Time the kernel variants of MODEL on this GPU, and keep the fastest for later runs."""
     ctx = ts.create_context()
-    loaded = ts.load(model, dims=dims, shapes=shapes)
+    loaded = ts.load(model, dims=dims, shapes=shapes, allow_glsl=allow_glsl)
     inputs = fixed_inputs(ctx, loaded)
     with ts.Worker(loaded, ctx, precision=precision) as worker:  # type: ignore[arg-type]
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from numpy.exceptions import AxisError
 
 from tensel._base.errors import Misfit
-from tensel._ir.graph import Node
+from tensel._ir.graph import INTERNAL_DOMAIN, Node
 from tensel._ir.value import Shape
-from tensel._ops.registry import INTERNAL_DOMAIN
 
 INTERNAL_NAME = "\0"  # starts the name of each value that tensel made up
 # A damaged file can hand a lowering any mix of ranks, types and missing inputs.

@@ -14,7 +14,7 @@ from tensel._base import limits
 from tensel._base.errors import DeviceError, ModelError, TenselError, UnsupportedError
 from tensel._compiler.blame import FAULTS, INTERNAL_NAME, label_within, misfit_message
 from tensel._ir import dtypes
-from tensel._ir.graph import Graph, Node
+from tensel._ir.graph import INTERNAL_DOMAIN, Graph, Node
 from tensel._ir.names import renamed
 from tensel._ir.value import Shape, Step, Value
 from tensel._ops import functions, registry
@@ -145,7 +145,7 @@ class _Walk:
         for name, value in zip(node.outputs, results, strict=False):
             if name and isinstance(value, Trimmed):
                 inputs = [self._name(value.value), self._name(value.count)]
-                trim = Node("Trim", inputs, [name], 1, {"axis": value.axis}, domain=registry.INTERNAL_DOMAIN)
+                trim = Node("Trim", inputs, [name], 1, {"axis": value.axis}, domain=INTERNAL_DOMAIN)
                 trim.label = node.describe()
                 self.pending.appendleft((trim, layer))
             elif name:

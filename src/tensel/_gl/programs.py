@@ -9,7 +9,7 @@ from typing import Any
 import moderngl
 
 from tensel._base import glsl
-from tensel._base.errors import DeviceError
+from tensel._base.errors import DeviceError, ModelError
 from tensel._base.interrupts import Held
 from tensel._gl.device import Device
 from tensel._gl.scope import StateScope
@@ -68,6 +68,8 @@ class Programs:
             try:
                 shader = compile_program(device.ctx, source, vertex_source)
             except moderngl.Error as error:
+                if mistake := glsl.users_mistake(source, str(error)):
+                    raise ModelError(mistake) from None
                 raise DeviceError(
                     f"{device.renderer} could not compile tensel's {label} shader. Update the graphics "
                     f"driver; if that does not help, report this with the output of `tensel doctor`.\n{error}"

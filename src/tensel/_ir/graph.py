@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+INTERNAL_DOMAIN = "tensel"  # of the operators that are tensel's own
+
 # A size is a number, a name, or unknown; a whole shape is None where the rank is unknown.
 SymbolicShape = tuple[int | str | None, ...] | None
 

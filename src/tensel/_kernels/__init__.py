@@ -4,6 +4,7 @@ from tensel._ir.value import Step
 from tensel._kernels import (  # noqa: F401
     arg_reduce,
     conv,
+    custom,
     fourier,
     indexing,
     map,

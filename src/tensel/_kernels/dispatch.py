@@ -100,6 +100,7 @@ class Code:
     reads: dict[str, Value | Fours] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
     work: float = 0
+    users_part: str = ""  # follows the shader as it is, with no include or UNROLL expanded
 
 
 class Emitter:
@@ -212,7 +213,7 @@ class Emitter:
             self.dispatches.append(
                 Dispatch(
                     shader,
-                    self._source(shader, defines, "\n".join(numbers + lines), code.text),
+                    self._source(shader, defines, "\n".join(numbers + lines), code.text) + code.users_part,
                     ceil_div(threads, group_size),
                     group_size * (work + code.work + 16 * len(operands)),
                     operands,

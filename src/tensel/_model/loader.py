@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import onnx
@@ -14,6 +15,7 @@ from tensel._formats.header import Header
 from tensel._formats.onnx.importer import import_graph, import_onnx, non_tensors_of, parse_onnx
 from tensel._formats.sources import ModelBytes, open_source
 from tensel._formats.wrong_files import not_a_model
+from tensel._ir.custom import glsl_layers
 from tensel._ir.graph import Graph, Port
 from tensel._ir.names import copied
 from tensel._model.cache import ModelCache
@@ -27,6 +29,7 @@ from tensel._passes.support import Problem, find_problems, port_problems, unsupp
 from tensel._passes.upgrade import upgrade
 
 ModelSource = str | os.PathLike[str] | bytes | onnx.ModelProto
+Rewrite = Callable[[Graph, Header], None]
 
 
 @dataclass
@@ -44,26 +47,19 @@ class Draft:
 
 def load(
     source: ModelSource,
-    *,
     dims: Dims | None = None,
     shapes: Shapes | None = None,
     signature: str | None = None,
+    allow_glsl: bool = False,
+    rewrite: Rewrite | None = None,
 ) -> Model:
-    """Reads, checks and optimises an ONNX, LiteRT or .tensel model. It needs no GL context.
-
-    `source` is a path, bytes, an `onnx.ModelProto` or "hf://owner/repo/file"; its content tells the format.
-    A model in a MediaPipe bundle is "bundle.task/model.tflite".
-    `dims={"batch": 1}` pins named dimensions, and -1 keeps one dynamic. `shapes={"x": (1, 3, 64, 64)}` sets
-    whole inputs. `signature` picks one of a LiteRT model's signatures.
-
-    Raises ModelError for a bad file, UnsupportedError with all that tensel cannot run, and InputError for
-    arguments that do not fit the model.
-    """
+    """`tensel.load`, which says what it does. `rewrite` may replace operators before they are refused."""
+    settings = dims, shapes, signature, allow_glsl, rewrite
     try:
         opened = source if isinstance(source, onnx.ModelProto) else open_source(source)
         if isinstance(opened, ModelBytes) and (cache := ModelCache.current()):
-            return cache.load(_load_opened, opened, dims, shapes, signature)
-        return _load_opened(opened, dims, shapes, signature)
+            return cache.load(_load_opened, opened, *settings)
+        return _load_opened(opened, *settings)
     except MemoryError as error:
         raise ModelError(
             "There is not enough memory to load the model. Free some, or use a smaller one."
@@ -71,17 +67,36 @@ def load(
 
 
 def _load_opened(
-    opened: ModelBytes | onnx.ModelProto, dims: Dims | None, shapes: Shapes | None, signature: str | None
+    opened: ModelBytes | onnx.ModelProto,
+    dims: Dims | None,
+    shapes: Shapes | None,
+    signature: str | None,
+    allow_glsl: bool,
+    rewrite: Rewrite | None,
 ) -> Model:
-    draft = read_draft(opened, dims, shapes, signature)
+    def read(dims: Dims | None, shapes: Shapes | None) -> Draft:
+        draft = _read(opened, signature)
+        if allow_glsl is not True:
+            refuse_glsl(draft.graph)
+        return _with_settings(draft, dims, shapes, rewrite)
+
+    draft = read(dims, shapes)
     if not (dims or shapes):
         return finish(draft)
     try:
         return _finish_resized(draft)
     except InputError:
-        # Raises if the model is at fault with its own shapes too.
-        finish(read_draft(opened, None, None, signature))
+        finish(read(None, None))  # raises if the model is at fault with its own shapes too
         raise
+
+
+def refuse_glsl(graph: Graph) -> None:
+    if layers := glsl_layers(graph):
+        raise ModelError(
+            f"The model holds GLSL, in {layers[0].describe()}. That is code, which can hang the GPU. "
+            "`tensel inspect` shows it. If you trust the file, load it with allow_glsl=True, or give the "
+            "command --allow-glsl."
+        )
 
 
 def model_from_graph(graph: Graph, header: Header) -> Model:
@@ -103,7 +118,9 @@ def read_draft(
     return _with_settings(_read(source, signature), dims, shapes)
 
 
-def _with_settings(draft: Draft, dims: Dims | None, shapes: Shapes | None) -> Draft:
+def _with_settings(
+    draft: Draft, dims: Dims | None, shapes: Shapes | None, rewrite: Rewrite | None = None
+) -> Draft:
     if not draft.is_saved:
         mark_dynamic_sizes(draft.graph)
     for port in draft.graph.inputs:
@@ -118,6 +135,8 @@ def _with_settings(draft: Draft, dims: Dims | None, shapes: Shapes | None) -> Dr
         draft.declares_true_sizes &= not (dims or shapes)
     # After the settings, since the modern form of an operator can depend on its shapes.
     draft.header.opsets[""] = upgrade(draft.graph, draft.header.opsets.get("", 1))
+    if rewrite is not None:
+        rewrite(draft.graph, draft.header)
     draft.problems = find_problems(draft.graph, draft.non_tensors)
     return draft
 

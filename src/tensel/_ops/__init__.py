@@ -8,6 +8,7 @@ from tensel._ops import (  # noqa: F401
     casts,
     control_flow,
     convolution,
+    custom,
     elementwise,
     features,
     functions,

@@ -12,11 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensel._base import limits
 from tensel._base.errors import Misfit, ModelError
 from tensel._ir import dtypes
-from tensel._ir.graph import Graph, Node, Port
+from tensel._ir.graph import INTERNAL_DOMAIN, Graph, Node, Port
 from tensel._ir.value import Value
 from tensel._ops.builder import Builder, Inline
 from tensel._ops.positions import single_int
-from tensel._ops.registry import INTERNAL_DOMAIN, op
+from tensel._ops.registry import op
 
 _PIECES_TO_JOIN = 16
 

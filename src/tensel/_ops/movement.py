@@ -9,10 +9,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tensel._base.errors import Misfit
 from tensel._ir import dtypes, expr
+from tensel._ir.graph import INTERNAL_DOMAIN
 from tensel._ir.primitives import PadMode
 from tensel._ir.value import Value, ceil_div, strides_of
 from tensel._ops.builder import Builder, broadcast_shapes
-from tensel._ops.registry import INTERNAL_DOMAIN, op
+from tensel._ops.registry import op
 
 
 # The two operators on optional values also take plain tensors.

@@ -20,8 +20,6 @@ from tensel._ir.graph import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-INTERNAL_DOMAIN = "tensel"
-
 
 @dataclass(frozen=True)
 class Lowering:

@@ -7,11 +7,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensel._base.errors import Misfit
 from tensel._ir import dtypes, expr
 from tensel._ir.expr import Expr
+from tensel._ir.graph import INTERNAL_DOMAIN
 from tensel._ir.indexing import ListKept, Suppress
 from tensel._ir.value import Value, strides_of
 from tensel._ops.builder import Builder, Trimmed
 from tensel._ops.positions import first_writers, integer, running, single_int, sort_order, take_along
-from tensel._ops.registry import INTERNAL_DOMAIN, op
+from tensel._ops.registry import op
 
 
 @op("TopK")

@@ -70,4 +70,7 @@ def unsupported_error(problems: list[Problem]) -> UnsupportedError:
     remedy = (
         "Export it without these parts and do that work in Python. 'tensel inspect' shows where they are."
     )
+    if foreign := [p.node for p in problems if p.node and p.node.domain]:
+        key = f"{foreign[0].domain}::{foreign[0].op_type}"
+        remedy += f" Or build an operator yourself, with load(..., operators={{{key!r}: function}})."
     return UnsupportedError("\n".join(["tensel cannot run this model:", *lines, remedy]))

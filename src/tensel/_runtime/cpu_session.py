@@ -17,7 +17,8 @@ import onnx
 from tensel._base.errors import InputError, UnsupportedError
 from tensel._base.packages import require
 from tensel._ir import dtypes
-from tensel._model import Model
+from tensel._ir.custom import glsl_layers
+from tensel._model import Model, graph_of
 from tensel._runtime import signature
 
 # An output as the GPU holds it, and its declared type.
@@ -26,6 +27,8 @@ Computed = tuple[np.ndarray, np.dtype]
 
 class Session:
     def __init__(self, model: Model) -> None:
+        if layers := glsl_layers(graph_of(model)):
+            raise UnsupportedError(f"{layers[0].describe()} is GLSL, which only backend='gpu' can run.")
         require("onnxruntime", purpose="backend='cpu'")
         import onnxruntime
 

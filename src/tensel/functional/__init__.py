@@ -38,6 +38,7 @@ from tensel.functional._creation import zeros as zeros
 from tensel.functional._creation import zeros_like as zeros_like
 from tensel.functional._forward import forward as forward
 from tensel.functional._forward import forward_with_copy as forward_with_copy
+from tensel.functional._glsl import glsl as glsl
 from tensel.functional._images import grid_sample as grid_sample
 from tensel.functional._images import interpolate as interpolate
 from tensel.functional._images import nms as nms

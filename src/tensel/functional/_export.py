@@ -84,7 +84,10 @@ class _Writer:
             for index in range(source.output_count)
         ]
         inputs = [self._name(value) for value in source.inputs]
-        return self._builder.add_node(source.op_type, inputs, outputs, dict(source.attributes)).outputs
+        node = self._builder.add_node(source.op_type, inputs, outputs, dict(source.attributes))
+        if source.domain:
+            node.domain, node.opset = source.domain, 1
+        return node.outputs
 
     def _add_size(self, name: str) -> str:
         for port in self._graph.inputs:

@@ -24,6 +24,7 @@ class Operator:
     inputs: tuple[Symbol | None, ...]
     attributes: dict[str, Any]
     output_count: int = 1
+    domain: str = ""
 
 
 @dataclass(eq=False)

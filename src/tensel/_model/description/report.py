@@ -13,6 +13,7 @@ import numpy as np
 from tensel._base.errors import ModelError
 from tensel._formats.header import Header
 from tensel._formats.metadata import for_display, stated
+from tensel._ir.custom import is_glsl
 from tensel._ir.graph import Graph, Port, SymbolicShape
 from tensel._ir.names import all_constants, weight_bytes
 from tensel._passes.inference import ShapeInference
@@ -42,7 +43,11 @@ def describe(graph: Graph, header: Header, problems: Sequence[Problem] = ()) -> 
                 "inputs": node.inputs + [name for g in node.subgraphs for name in g.free_names()],
                 "outputs": list(node.outputs),
                 "output_shapes": [_shape(facts[name].shape) for name in node.outputs],
-                "properties": {key: _property(value) for key, value in node.attributes.items()},
+                "properties": {
+                    key: _property(value)
+                    for key, value in node.attributes.items()
+                    if not (is_glsl(node) and key == "body")
+                },
                 "problems": [reason for inner in node.all_nodes() for reason in reasons.get(inner, ())],
             }
         )
@@ -56,6 +61,11 @@ def describe(graph: Graph, header: Header, problems: Sequence[Problem] = ()) -> 
         "outputs": _tensors(graph.outputs),
         "layers": layers,
         "constants": _tensors(Port(name, array.dtype, array.shape) for name, array in constants.items()),
+        "glsl": [
+            {"layer": index, "source": str(inner.attributes.get("body", ""))}
+            for index, node in enumerate(graph.nodes)
+            for inner in filter(is_glsl, node.all_nodes())
+        ],
         "constant_count": len(constants),
         "weight_count": sum(array.size for array in constants.values()),
         "weight_bytes": weight_bytes(graph),

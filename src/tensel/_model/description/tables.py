@@ -56,6 +56,11 @@ def tables(report: Report) -> list[Table]:
     dims = [[name, "dynamic" if n is None else n] for name, n in report["dynamic_dimensions"].items()]
     layers = [_layer_cells(layer, bool(report["problems"])) for layer in report["layers"]]
     metadata = [[key, _shortened(value)] for key, value in report["metadata"].items()]
+    glsl = [
+        [part["layer"], number, line.removesuffix("\r").expandtabs(4)]
+        for part in report["glsl"]
+        for number, line in enumerate(part["source"].split("\n"), 1)
+    ]
     found = [
         tensors("inputs"),
         tensors("outputs"),
@@ -66,10 +71,11 @@ def tables(report: Report) -> list[Table]:
             list(layers[0] if layers else ()),
             [list(x.values()) for x in layers],
         ),
+        table("glsl", "GLSL, which runs only with allow_glsl=True", ["layer", "line", "source"], glsl),
         tensors("constants", f", with {report['weight_count']:,} weights"),
         table("metadata", f"Metadata ({len(metadata)})", ["key", "value"], metadata),
     ]
-    return [item for item in found if item.rows or item.key not in ("dimensions", "metadata")]
+    return [item for item in found if item.rows or item.key not in ("dimensions", "glsl", "metadata")]
 
 
 def _layer_cells(layer: dict[str, Any], marks_problems: bool) -> dict[str, Any]:

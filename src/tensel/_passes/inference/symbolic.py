@@ -14,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tensel._base.errors import ModelError
+from tensel._ir.custom import is_glsl
 from tensel._ir.dtypes import FLOAT32, INT32, INT64
 from tensel._ir.graph import Node, SymbolicShape
 from tensel._ir.onnx_graph import node_to_proto, type_from_proto
@@ -36,6 +37,8 @@ def symbolic_facts(
     arguments = [inputs.get(name, UNKNOWN) for name in node.inputs]
     if node.op_type == "Reshape":
         return {node.outputs[0]: _reshape(node, arguments, reused_names)}
+    if is_glsl(node):
+        return {node.outputs[0]: Fact(FLOAT32, _sizes_in(node, arguments[0]) if arguments else None)}
     if rule := _RULES.get(node.op_type):
         return {node.outputs[0]: rule(node, arguments)}
     facts = _ask_onnx(node, inputs)

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from tensel._base.errors import ModelError
 from tensel._compiler.lower import load_allowance
+from tensel._ir.custom import is_glsl
 from tensel._ir.graph import Graph, Node
 from tensel._ops.builder import Allowance
 from tensel._passes.bounds import check_shape
@@ -50,7 +51,7 @@ class ShapeInference:
             return {}
         if node not in self._unsupported and (facts := _computed_facts(node, inputs, self._allowance)):
             return facts
-        if node.domain:
+        if node.domain and not is_glsl(node):
             return {}
         if node.subgraphs:
             results = control_flow_facts(node, [self[name] for name in node.inputs], self._walk)

@@ -9,11 +9,10 @@ import numpy as np
 import tensel.functional as F
 from tensel._formats.header import Header
 from tensel._ir.dtypes import INT64
-from tensel._ir.graph import Graph, Port
+from tensel._ir.graph import INTERNAL_DOMAIN, Graph, Port
 from tensel._ir.graph_builder import GraphBuilder, Operand
 from tensel._ir.names import Names
 from tensel._model import Model, model_from_graph
-from tensel._ops.registry import INTERNAL_DOMAIN
 from tensel.functional import FunctionalTensor
 from tensel.vision._core import arguments
 from tensel.vision._core.task import Backend
