@@ -178,7 +178,10 @@ _RATE = (cv2.CAP_PROP_FPS, 30)
     ("system", "source", "backend", "chosen", "settings"),
     [
         ("linux", 2, None, cv2.CAP_V4L2, [_MJPG, *_HD, _RATE]),
-        ("linux", os.devnull, None, cv2.CAP_V4L2, [_MJPG, *_HD, _RATE]),
+        pytest.param(
+            *("linux", os.devnull, None, cv2.CAP_V4L2, [_MJPG, *_HD, _RATE]),
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="Windows has no device files"),
+        ),
         ("linux", cv2.CAP_GSTREAMER + 1, None, cv2.CAP_ANY, [*_HD, _RATE]),
         ("win32", 1, None, cv2.CAP_ANY, [*_HD, _RATE]),
         ("win32", 1, "msmf", cv2.CAP_MSMF, [*_HD, _RATE]),
@@ -328,10 +331,10 @@ def test_a_video_loops(ctx, video):
 def test_a_video_plays_no_faster_than_its_rate_from_the_first_update(ctx, video):
     with ts.Camera(ctx, video) as camera:
         time.sleep(0.05)
-        start = time.monotonic()
+        start = time.perf_counter()
         assert camera.update() and shown_number(camera) == 0
         until(lambda: camera.dropped == 10)
-        assert time.monotonic() - start >= 11 / 50 - 0.02
+        assert time.perf_counter() - start >= 11 / 50 - 0.02
         assert camera.status == "live"
         assert camera.update() and shown_number(camera) == 110
         until(lambda: camera.status == "ended")
@@ -364,11 +367,17 @@ def test_a_file_name_need_not_be_valid_unicode(ctx, video):
         assert all(camera.step() for _ in range(14)) and shown_number(camera) == 10
 
 
-def test_a_picture_is_known_where_opencv_opens_only_ascii_paths(ctx, video, monkeypatch):
+@pytest.mark.parametrize("name", ["снимок", "снимок.PNG", "снимок.gif", "снимок.mp4"])
+@pytest.mark.parametrize(("kind", "frames"), [("png", 1), ("jpeg", 1), ("gif", 1), ("gif", 3)])
+def test_a_picture_is_known_where_opencv_opens_only_ascii_paths(
+    ctx, tmp_path, monkeypatch, name, kind, frames
+):
     monkeypatch.setattr(cv2, "haveImageReader", lambda name: False)
-    Image.new("RGB", (5, 3)).save(video.with_suffix(".PNG"))
-    with ts.Camera(ctx, video.with_suffix(".PNG")) as picture, ts.Camera(ctx, video) as clip:
-        assert (picture.status, clip.status) == ("still", "live")
+    first, *others = (Image.new("RGB", (5, 3), (80 * number, 0, 0)) for number in range(frames))
+    first.save(tmp_path / name, kind, append_images=others)
+    with ts.Camera(ctx, tmp_path / name, stepped=True) as camera:
+        assert camera.status == ("still" if frames == 1 else "live")
+        assert sum(iter(camera.step, False)) == frames
 
 
 def test_a_dropped_camera_frees_its_thread_and_textures(ctx, video):

@@ -54,10 +54,17 @@ def _is_picture(path: Path) -> bool:
     require("cv2", purpose="A Camera on a file")
     import cv2
 
+    try:
+        # Mapped, so that a long video is not read only to find that it is no picture.
+        data = np.memmap(path, mode="r")[: 2**31 - 1]
+    except (OSError, ValueError):
+        return False  # unreadable, empty or a pipe: the video reader plays it, or says why not
     # As bytes, because OpenCV ends the process on the str of a name that is not valid UTF-8.
     name: Any = os.fsencode(path)
-    suffix = path.suffix.lower()
-    if cv2.haveImageReader(name):
-        return suffix != ".gif" or cv2.imcount(name) <= 1
-    # On Windows OpenCV opens no path that is not ASCII, which leaves the suffix to go by.
-    return not name.isascii() and suffix != ".gif" and suffix.isascii() and cv2.haveImageWriter(suffix)
+    try:
+        if data[:4].tobytes() == b"GIF8":
+            return len(cv2.imdecodemulti(data, cv2.IMREAD_COLOR, range=(0, 2))[1]) <= 1
+        # By its name OpenCV also knows a damaged picture, but on Windows it opens none that is not ASCII.
+        return cv2.haveImageReader(name) or cv2.imdecode(data, cv2.IMREAD_UNCHANGED) is not None
+    except cv2.error:
+        return True  # one that is too large
