@@ -67,10 +67,10 @@ def test_a_grabber_is_live_on_one_thread_and_closed_at_release(ctx):
 
 @pytest.mark.parametrize(("source", "fps"), [(itertools.repeat, None), (lambda array: [array] * 99, 40)])
 def test_arrays_that_are_ready_at_once_are_paced(ctx, source, fps):
-    started = time.monotonic()
+    started = time.perf_counter()
     with ts.Camera(ctx, source(picture(0)), fps=fps) as camera:
         until(lambda: camera.update() and camera.frame_number >= 6)
-        assert camera.frame_number <= (time.monotonic() - started) * (fps or 60)
+        assert camera.frame_number <= (time.perf_counter() - started) * (fps or 60)
 
 
 def test_a_stepped_generator_loses_nothing_and_cannot_loop(ctx):

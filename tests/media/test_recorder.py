@@ -32,7 +32,7 @@ def path(tmp_path):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(video_out, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(video_out, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     return clock
 
 

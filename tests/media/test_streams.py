@@ -99,10 +99,10 @@ def test_a_stream_that_falls_silent_is_opened_again(ctx, tmp_path):
 def test_a_file_on_a_server_plays_in_time_and_starts_over(ctx, tmp_path, name):
     write_clip(tmp_path / name, 10, **({"movflags": "faststart"} if name.endswith("mp4") else {}))
     with serving(tmp_path) as server:
-        started = time.monotonic()
+        started = time.perf_counter()
         with ts.Camera(ctx, f"{server.url}/{name}") as camera:
             until(lambda: camera.update() and camera.frame_number >= 9)
-            assert time.monotonic() - started >= 9 / 25 and camera.fps == 25
+            assert time.perf_counter() - started >= 9 / 25 and camera.fps == 25
             until(lambda: camera.update() and camera.frame_number >= 12)
             assert number_of(ts.image_from_texture(camera.texture)) == camera.frame_number % 10
 

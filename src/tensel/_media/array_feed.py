@@ -34,17 +34,17 @@ class ArrayFeed(Feed):
         self._start(self._play, _pictures(arrays, loop))
 
     def _play(self, pictures: Generator[np.ndarray, None, None]) -> None:
-        failure, due = "", time.monotonic()
+        failure, due = "", time.perf_counter()
         try:
             with closing(pictures):
                 for number, pixels in enumerate(pictures):
                     self._publish(pixels)
                     if self._stepped or (self._is_recording and number == 0):
                         self._wait_until_taken()
-                        due = time.monotonic()
+                        due = time.perf_counter()
                     if not self._stepped:
-                        due = max(due + 1 / (self.fps or _FASTEST_FPS), time.monotonic())
-                    if self._closed.wait(due - time.monotonic()):
+                        due = max(due + 1 / (self.fps or _FASTEST_FPS), time.perf_counter())
+                    if self._closed.wait(due - time.perf_counter()):
                         break
         except Exception as error:  # on this thread nobody else could see it
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

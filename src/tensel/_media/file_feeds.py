@@ -50,12 +50,12 @@ class VideoFeed(Feed):
         failure = ""
         try:
             self._wait_until_taken()
-            started = time.monotonic() - first_seconds
+            started = time.perf_counter() - first_seconds
             for picture in pictures:
                 if self._stepped:
                     self._wait_until_taken()
                 else:
-                    self._closed.wait(started + picture.seconds - time.monotonic())
+                    self._closed.wait(started + picture.seconds - time.perf_counter())
                 if self._closed.is_set():
                     break
                 self._publish(picture.pixels, self._damage())

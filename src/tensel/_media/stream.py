@@ -91,19 +91,19 @@ class _StreamCapture:
         presenter, clock, step = Presenter(stream), Clock(container), 1 / (self._fps or USUAL_FPS)
         # Holding a live stream to its time stamps would turn each hiccup into a lasting delay.
         is_paced = bool(container.duration) or container.format.name in _SEGMENTED_FORMATS
-        origin, shown_at = None, time.monotonic()
+        origin, shown_at = None, time.perf_counter()
         for packet in container.demux(stream):
             frames = []
             with suppress(av.FFmpegError):  # lost packets, or a start between two key frames
                 frames = stream.decode(packet)
             for frame in frames:
                 pixels, seconds = presenter.pixels(frame), clock.time_of(frame.pts, stream.time_base, step)
-                origin = time.monotonic() - seconds if origin is None else origin
+                origin = time.perf_counter() - seconds if origin is None else origin
                 if is_paced:
-                    time.sleep(min(max(origin + seconds - time.monotonic(), 0), self._patience))
+                    time.sleep(min(max(origin + seconds - time.perf_counter(), 0), self._patience))
                 yield pixels
-                shown_at = time.monotonic()
-            if time.monotonic() > shown_at + self._patience:
+                shown_at = time.perf_counter()
+            if time.perf_counter() > shown_at + self._patience:
                 raise CaptureError("gives no picture that can be decoded")
         raise CaptureError("has ended")
 

@@ -114,7 +114,7 @@ class VideoOut:
                 self._size = self._size or even(self._device.service(Surfaces).describe(holder).size)
                 self._converter.start(holder, self._size, number)
             if self._started is None:  # only now, since the first conversion compiles
-                self._started = time.monotonic()
+                self._started = time.perf_counter()
             self._sender.length = max(self._sender.length, number + 1)
             self._written += 1
             self._taken += is_taken
@@ -174,7 +174,7 @@ class VideoOut:
         following = self._sender.length
         if self._waits or self._started is None:
             return following
-        now = (time.monotonic() - self._started) * self._fps
+        now = (time.perf_counter() - self._started) * self._fps
         return max(following, int(now)) if now > following - _EARLIEST else following - 1
 
     def _hand_over(self) -> None:
