@@ -54,7 +54,7 @@ $(TOOLS): $(INSTALLED)
 	@touch $@
 
 # conda-forge's Python for Windows, with the Windows wheels of the pinned versions. Both are only unpacked here.
-$(WINDOWS): $(INSTALLED)
+$(WINDOWS): $(INSTALLED) .ci/bcryptprimitives.def
 	@command -v micromamba >/dev/null || \
 		{ echo "make test-windows gets its Python with micromamba. Install that, and put it on the PATH." >&2; exit 1; }
 	rm -rf .windows/python
@@ -63,4 +63,6 @@ $(WINDOWS): $(INSTALLED)
 	$(PIP) uv
 	$(BIN)/uv pip install --quiet --python-platform windows --python-version 3.11 \
 		--target .windows/python/Lib/site-packages --constraint requirements.lock --group test --editable .
+	@sh .ci/packages binutils
+	ld -m i386pep --shared --entry 0 .ci/bcryptprimitives.def -o .windows/python/bcryptprimitives.dll
 	@touch $@

@@ -7,6 +7,7 @@ import pytest
 import tensel as ts
 from tensel._base.files import note_input, protecting_inputs, replacing, write_atomically
 from tests.support.full_disk import file_size_limit
+from tests.support.platforms import symlink
 
 
 @pytest.fixture
@@ -51,10 +52,10 @@ def test_a_failed_write_is_an_error_even_if_the_writer_hides_it(old, size, swall
 
 def test_an_input_is_protected_by_every_name_and_only_within_the_block(old, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    os.symlink(old, "soft")
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", str(tmp_path))
+    symlink(old, "soft")
     os.link(old, "hard")
-    os.symlink(tmp_path, "folder")
+    symlink(tmp_path, "folder")
     with protecting_inputs():
         note_input("soft")
         note_input("absent")

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.support.full_disk import check_full_disk, contents
 from tests.support.oracle import Const, noise, one_operator
+from tests.support.platforms import symlink
 from tests.support.videos import write_clip
 
 PLAY = "play script.py --headless --frames 1 --size 64x48"
@@ -56,7 +57,7 @@ def test_a_full_disk_keeps_the_old_tuning(tmp_path, ctx, monkeypatch):
     check_full_disk(tmp_path, 10, "tensel", "tune", "net")
 
 
-@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize("link", [symlink, os.link])
 @pytest.mark.parametrize(
     ("command", "victims"),
     [
@@ -83,7 +84,7 @@ def test_no_command_writes_over_an_input(cli, tmp_path, command, victims, link):
 
 def test_the_default_output_is_no_input_either(cli):
     before = Path("photo.png").read_bytes()
-    os.symlink("photo.png", "photo-out.png")
+    symlink("photo.png", "photo-out.png")
     assert "would destroy an input" in cli("run", "net", "photo.png", status=1)
     assert Path("photo.png").read_bytes() == before
 

@@ -100,6 +100,7 @@ def test_the_game_says_how_to_get_pygame(monkeypatch):
         runpy.run_path(str(DEMOS / "game.py"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="SDL has no offscreen driver on Windows")
 def test_the_game_does_not_run_unseen():
     command = [sys.executable, DEMOS / "game.py", "--frames", "1"]
     environment = {**os.environ, "SDL_VIDEODRIVER": "offscreen"}

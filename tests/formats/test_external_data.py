@@ -5,6 +5,7 @@ import pytest
 
 import tensel as ts
 from tests.support.graphs import classifier, parse
+from tests.support.platforms import symlink
 
 
 def save_split(proto, path, location="m.onnx.data"):
@@ -48,7 +49,7 @@ def test_links_as_in_the_hubs_cache(path, tmp_path):
     snapshot = tmp_path / "snapshot"
     snapshot.mkdir()
     for name in ("m.onnx", "m.onnx.data"):
-        (snapshot / name).symlink_to((path.parent / name).rename(path.parent / f"blob {len(name)}"))
+        symlink((path.parent / name).rename(path.parent / f"blob {len(name)}"), snapshot / name)
     assert_whole(snapshot / "m.onnx")
 
 
@@ -93,7 +94,8 @@ def test_a_bad_side_file_is_named(path, contents, message):
 )
 def test_data_cannot_leave_the_folder(path, tmp_path, location):
     outside = (path.parent / "m.onnx.data").rename(tmp_path / "outside")
-    (path.parent / "link").symlink_to(outside)
+    if location == "link":
+        symlink(outside, path.parent / "link")
     rewrite_records(path, location=location.format(outside))
     with pytest.raises(ts.ModelError, match="outside the model's folder"):
         ts.load(path)

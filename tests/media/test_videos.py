@@ -54,7 +54,8 @@ def opencv_reads(path):
 @pytest.mark.parametrize(("suffix", "codec"), KINDS)
 def test_a_whole_video_gives_each_frame_at_its_time_and_no_message(ctx, tmp_path, suffix, codec, sound):
     sound = sound and {"webm": "libopus", "avi": "pcm_s16le"}.get(suffix, "aac")
-    clip = write_clip(tmp_path / f"a: 100%d.{suffix}", 20, codec, sound=sound)
+    name = "é 100%d" if sys.platform == "win32" else "a: 100%d"  # Windows allows no colon
+    clip = write_clip(tmp_path / f"{name}.{suffix}", 20, codec, sound=sound)
     frames, message = played(ctx, clip)
     assert ([*map(number_of, frames)], message) == ([*range(20)], "")
     assert set(np.diff([each.seconds for each in VideoReader(clip).pictures()])) == {Fraction(1, 25)}
@@ -135,7 +136,7 @@ def test_a_video_is_turned_as_its_file_says(ctx, tmp_path, turns, mirror):
     )
     (frame,), _ = played(ctx, clip)
     np.testing.assert_array_equal(frame, np.rot90(picture(0), turns)[:, :: -1 if mirror else 1])
-    if not mirror:
+    if not mirror and sys.platform != "win32":  # OpenCV's FFmpeg for Windows decodes no PNG
         np.testing.assert_array_equal(frame, opencv_reads(clip)[0][0])
 
 
@@ -153,10 +154,10 @@ def test_run_writes_h264_with_the_times_of_a_varying_rate(ctx, run, tmp_path, su
 
 def test_a_camera_waits_out_a_long_frame(ctx, tmp_path):
     with ts.Camera(ctx, write_clip(tmp_path / "clip.mp4", times=[0, 10, 300, 310])) as camera:
-        start = time.monotonic()
+        start = time.perf_counter()
         while camera.step() and camera.frame_number < 2:
             pass
-        assert time.monotonic() - start >= 0.29
+        assert time.perf_counter() - start >= 0.29
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "avi"])

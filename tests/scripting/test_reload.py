@@ -10,6 +10,7 @@ import pytest
 
 import tensel as ts
 from tensel._scripting import watcher
+from tests.support.platforms import symlink
 
 
 def version(name, start="", update="", draw="", stop=""):
@@ -228,11 +229,11 @@ def test_a_link_follows_its_target_and_can_be_pointed_elsewhere(script, tmp_path
     for name in "ac":
         (tmp_path / name).mkdir()
         (tmp_path / name / "real.py").write_text(version(name))
-    script.path.symlink_to(tmp_path / "a/real.py")
+    symlink(tmp_path / "a/real.py", script.path)
     script.open()
     script.save(version("b"))
     assert script.tick()[-2:] == frame("b")
-    script.path.with_suffix(".new").symlink_to(tmp_path / "c/real.py")
+    symlink(tmp_path / "c/real.py", script.path.with_suffix(".new"))
     script.path.with_suffix(".new").replace(script.path)
     script.wait()
     assert script.tick()[-2:] == frame("c")
