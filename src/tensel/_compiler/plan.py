@@ -79,7 +79,8 @@ def _check_size(value: Value, target: Target) -> None:
         raise DeviceError(
             f"A tensor of shape {value.shape} needs {size / 2**20:,.1f} MiB, and this device's shaders can "
             f"address {target.buffer_bytes / 2**20:,.1f} MiB. "
-            "Use a smaller input or batch, or run it in tiles."
+            "Use a smaller input or batch. A picture filter can run in tiles: see `tile` of "
+            "vision.ImageFilter, and --tile of `tensel run`."
         )
 
 

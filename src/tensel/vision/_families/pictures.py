@@ -4,49 +4,23 @@ from __future__ import annotations
 
 from functools import partial
 
-import tensel.functional as F
-from tensel._model import Model
 from tensel._textures import TextureTransform
 from tensel.functional import FunctionalTensor
 from tensel.vision._families.common import SIGNED
 from tensel.vision._models.family import Family, Outputs
+from tensel.vision._models.layouts import picture_layout, rearranged
 from tensel.vision._models.network import Network
 
-_SMALLEST_SCALE = 1 / 8
 _MOST_STRETCH = 4  # of one side, against the other
 
 
-def _changes_layout(network: Network) -> bool:
-    """Converters may give the output another layout than the input."""
-    shape = network.shapes[0]
-    return (
-        len(shape) == 4
-        and network.channels_first(shape)[0] != network.channels
-        and network.channels in shape[1::2]
-    )
-
-
-def output_size(network: Network, sized: Model) -> tuple:
-    """The (width, height) of the picture that the network gives, when it is resized to `sized`."""
-    shape = sized.outputs[0].shape
-    if not shape or len(shape) != 4:
-        return ()
-    has_channels_last = (network.layout == "nhwc") != _changes_layout(network)
-    return (shape[2], shape[1]) if has_channels_last else (shape[3], shape[2])
+def _output_layout(network: Network) -> str | None:
+    """Converters may give the output another layout than the input, or no batch axis."""
+    return picture_layout(network.shapes[0], network.layout, network.size, _MOST_STRETCH, network.channels)
 
 
 def _is_picture(network: Network, channels: int) -> bool:
-    """A list of points, such as (1, 1, 17, 3), has a picture's axes too, but not its proportions."""
-    shape = network.shapes[0]
-    if (
-        len(network.shapes) != 1
-        or len(shape) != 4
-        or network.channels != channels
-        or channels not in shape[1::2]
-    ):
-        return False
-    scales = [new / old for new, old in zip(output_size(network, network.model), network.size, strict=True)]
-    return min(shape) > 0 and min(scales) >= max(_SMALLEST_SCALE, max(scales) / _MOST_STRETCH)
+    return len(network.shapes) == 1 and network.channels == channels and _output_layout(network) is not None
 
 
 def _has_no_classes(network: Network) -> bool:
@@ -69,9 +43,7 @@ def _plain(network: Network) -> TextureTransform:
 
 
 def _decode(network: Network, outputs: Outputs) -> FunctionalTensor:
-    if not _changes_layout(network):
-        return outputs[0]
-    return F.permute(outputs[0], (0, 3, 1, 2) if network.layout == "nchw" else (0, 2, 3, 1))
+    return rearranged(outputs[0], str(_output_layout(network)), network.layout)
 
 
 _family = partial(

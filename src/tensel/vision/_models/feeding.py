@@ -12,6 +12,7 @@ from tensel._textures.channels import normalisation
 from tensel.functional import FunctionalTensor
 from tensel.vision._core import arguments
 from tensel.vision._models.family import Family
+from tensel.vision._models.layouts import picture_shape
 from tensel.vision._models.network import Network
 
 _LUMA = {"r": 0.299, "g": 0.587, "b": 0.114}
@@ -26,8 +27,7 @@ def transform_for(
     transform = family.transform(network) if callable(family.transform) else family.transform
     facts, dtype = network.metadata, network.picture_input.dtype
     if dtype.kind in "iu":
-        ends = (-128, 127) if dtype == np.int8 else (0, 255)
-        transform = transform.with_value_range(ends).with_mean(None).with_std(None)
+        transform = transform.with_value_range(natural_range(dtype)).with_mean(None).with_std(None)
     elif facts.mean and facts.std and len(facts.mean) in (1, 3):
         transform = transform.with_value_range((0, 255)).with_mean(facts.mean).with_std(facts.std)
     if facts.channel_order:
@@ -35,15 +35,22 @@ def transform_for(
     return transform.with_layout(network.layout)
 
 
+def natural_range(dtype: np.dtype) -> tuple[float, float]:
+    """Black and white, as pictures of this type are usually stored."""
+    if dtype.kind in "fb":
+        return 0, 1
+    return (-128, 127) if dtype == np.int8 else (0, 255)
+
+
 def colours(network: Network, transform: TextureTransform) -> int:
     """How many channels to take from the picture: a grey model gets their luma, unless one is chosen."""
     return 1 if network.channels == 1 and len(transform.swizzle) < 3 else 3
 
 
-def luma(network: Network, transform: TextureTransform, pixels: FunctionalTensor) -> FunctionalTensor:
+def luma(transform: TextureTransform, pixels: FunctionalTensor) -> FunctionalTensor:
     weights = np.array([_LUMA.get(letter, 0) for letter in transform.swizzle[:3]], np.float32)
-    weighted = pixels * (weights / (weights.sum() or 1)).reshape(network.input_shape((1, 1), 3))
-    return F.reduce_sum(weighted, 1 if network.layout == "nchw" else 3, keepdim=True)
+    weighted = pixels * (weights / (weights.sum() or 1)).reshape(picture_shape(transform.layout, (1, 1), 3))
+    return F.reduce_sum(weighted, transform.layout.index("c"), keepdim=True)
 
 
 def padded(
@@ -70,10 +77,17 @@ def inputs_for(
     family: Family, network: Network, transform: TextureTransform, pixels: FunctionalTensor
 ) -> list:
     """All of the model's inputs, from float pixels."""
-    dtype = network.picture_input.dtype
-    if network.channels < colours(network, transform):
-        pixels = luma(network, transform, pixels)
-    if dtype.kind in "iu":
-        pixels = F.clamp(F.round(pixels), float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
-    pixels = F.type(pixels, dtype)
+    pixels = as_input(pixels, transform, network.channels, network.picture_input.dtype)
     return [pixels] if family.feed is None else list(family.feed(network, pixels))
+
+
+def as_input(
+    pixels: FunctionalTensor, transform: TextureTransform, channels: int, dtype: np.dtype
+) -> FunctionalTensor:
+    """Float pixels as a picture of that many channels and that type."""
+    if channels == 1 and pixels.shape[transform.layout.index("c")] == 3:
+        pixels = luma(transform, pixels)
+    if dtype.kind != "f":
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        pixels = F.clamp(F.round(pixels), float(low), float(high))
+    return F.type(pixels, dtype)

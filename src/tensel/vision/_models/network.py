@@ -16,6 +16,7 @@ from tensel._model import Model, graph_of, header_of, with_shapes
 from tensel._model.model import TensorInfo
 from tensel.functional import FunctionalTensor
 from tensel.vision._core.results import Size
+from tensel.vision._models.layouts import picture_shape
 from tensel.vision._models.lineage import Lineage, Tracer
 
 Shape = tuple[int, ...]
@@ -89,9 +90,7 @@ class Network:
 
     def input_shape(self, size: tuple, channels: int | None = None) -> tuple:
         """The shape of a picture of this (width, height), in this model's layout."""
-        width, height = size
-        count = channels or self.channels
-        return (1, count, height, width) if self.layout == "nchw" else (1, height, width, count)
+        return picture_shape(self.layout, size, channels or self.channels)
 
     def resized(self, size: tuple) -> Model:
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Stage:
     `size` replaces the network's own, and may have names in place of numbers.
     """
 
+    model: Model
     worker: Worker
     carries_state = False
 
@@ -81,10 +82,12 @@ class Stage:
         backend: Backend,
         crops: int = 1,
         state: Mapping[int, int] | None = None,
+        precision: Literal["float32", "float16"] = "float32",
     ) -> None:
         """Makes the worker, and `tensors`: one for each of the `crops` that a picture may give."""
         task, ctx = self.task, self.task._device.ctx
-        self.worker = task._own(Worker(self.graph.compile(*outputs), ctx, backend=backend, state=state))
+        self.model = self.graph.compile(*outputs)
+        self.worker = task._own(Worker(self.model, ctx, backend=backend, precision=precision, state=state))
         shape = self.pixel_shape(self.network.size)
         self.tensors = [task._own(Tensor(ctx, shape)) for _ in range(crops)]
 
