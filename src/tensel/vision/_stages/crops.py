@@ -42,6 +42,38 @@ class Crop(NamedTuple):
         return transform.with_region(region)
 
 
+class Flips(NamedTuple):
+    """A transform's mirror and row order, for the rules below, which are for a picture as a network sees it.
+
+    Each method goes from the picture to that view, and also back.
+    """
+
+    signs: np.ndarray
+    shift: np.ndarray
+
+    @classmethod
+    def of(cls, transform: TextureTransform, picture: Size) -> Flips:
+        is_flipped = np.array([transform.mirror, transform.origin == "bottom-left"])
+        return cls(1 - 2 * is_flipped, is_flipped * picture)
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        return points * self.signs + self.shift
+
+    def box(self, box: np.ndarray) -> np.ndarray:
+        return np.sort(self.points(np.reshape(box, (2, 2))), axis=0).ravel()
+
+    def world(self, points: np.ndarray) -> np.ndarray:
+        return points * (*self.signs, 1)
+
+    def crop(self, crop: Crop) -> Crop:
+        x, y = self.points(np.array(crop[:2])).tolist()
+        return Crop(x, y, crop.side, crop.angle * int(self.signs.prod()))
+
+    def tilt(self, crop: Crop) -> float:
+        """How the thing in a crop of the picture leans there. With the rows flipped, it is on its head."""
+        return math.remainder(crop.angle + math.pi, math.tau) if self.signs[1] < 0 else crop.angle
+
+
 def _direction(start: np.ndarray, end: np.ndarray) -> float:
     return math.atan2(end[1] - start[1], end[0] - start[0])
 

@@ -17,6 +17,7 @@ from tensel.vision._core.task import Backend, Job, Task
 from tensel.vision._core.topology import HAND_POINTS
 from tensel.vision._finding import Bundle
 from tensel.vision._models.labels import label_of
+from tensel.vision._stages.crops import Flips
 from tensel.vision._stages.scores import ScoreStage, checked_model
 
 EMBEDDER_FILE = "gesture_embedder.tflite"
@@ -54,10 +55,10 @@ class Gestures(ScoreStage):
         super().__init__(task, (2 * _VALUES + 1,), self._scores, capacity, smoothing, backend)
 
     def added_to(
-        self, hands: list[Landmarks], rightness: list[float | None], picture: Size
+        self, hands: list[Landmarks], rightness: list[float | None], picture: Size, flips: Flips
     ) -> Job[list[Landmarks]]:
         pairs = zip(hands, rightness, strict=True)
-        found = yield from self.read({hand.id: _packed(hand, right, picture) for hand, right in pairs})
+        found = yield from self.read({hand.id: _packed(hand, right, picture, flips) for hand, right in pairs})
         return [self._named(hand, found[hand.id]) if hand.id in found else hand for hand in hands]
 
     def _scores(self, packed: FunctionalTensor) -> FunctionalTensor:
@@ -82,12 +83,14 @@ def _classifier(bundle: Bundle, name: str, width: int) -> _Classifier:
     return _Classifier(model, [label_of(facts.labels, n) for n in range(count)], facts.min_score or 0)
 
 
-def _packed(hand: Landmarks, rightness: float | None, picture: Size) -> np.ndarray:
+def _packed(hand: Landmarks, rightness: float | None, picture: Size, flips: Flips) -> np.ndarray:
     if hand.world is None or rightness is None:
         raise ModelError(f"Gestures need a hand model that gives handedness and points in metres. {_ADVICE}")
     # MediaPipe measures x and y by the picture's longer side, but z by its width.
-    points = np.column_stack([hand.points / max(picture), hand.depth * _DEPTH_GAIN / picture[0]])
-    return np.concatenate([points.ravel(), np.ravel(hand.world), [rightness]])
+    points = np.column_stack(
+        [flips.points(hand.points) / max(picture), hand.depth * _DEPTH_GAIN / picture[0]]
+    )
+    return np.concatenate([points.ravel(), flips.world(hand.world).ravel(), [rightness]])
 
 
 def _normalised(values: FunctionalTensor) -> FunctionalTensor:

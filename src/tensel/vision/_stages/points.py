@@ -20,7 +20,7 @@ from tensel.vision._core.task import Backend, Job, Task
 from tensel.vision._finding import Found
 from tensel.vision._models.decoded import Points
 from tensel.vision._models.feeding import padded
-from tensel.vision._stages.crops import Crop
+from tensel.vision._stages.crops import Crop, Flips
 from tensel.vision._stages.stage import Stage
 
 
@@ -131,7 +131,9 @@ class PointStage:
         size, points, world = self._stage.network.size, parts["points"], parts.get("world")
         if world is not None:
             cos, sin = math.cos(crop.angle), math.sin(crop.angle)
-            world = world @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+            world = Flips.of(transform, picture).world(world) @ np.array(
+                [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]
+            )
         return Reading(
             crop,
             transform.to_source(points[:, :2], picture, size),

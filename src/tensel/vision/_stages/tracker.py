@@ -20,7 +20,7 @@ from tensel.vision._finding import Found
 from tensel.vision._models.family import Family
 from tensel.vision._models.feeding import transform_for
 from tensel.vision._stages.boxes import BoxStage
-from tensel.vision._stages.crops import Crop, around_picture
+from tensel.vision._stages.crops import Crop, Flips, around_picture
 from tensel.vision._stages.geometry import clipped, has_area, overlaps
 from tensel.vision._stages.masks import Masks
 from tensel.vision._stages.points import PointStage, Reading
@@ -68,6 +68,7 @@ class Look(NamedTuple):
     holder: Holder
     stamp: Stamp
     sightings: list[Sighting]
+    flips: Flips
 
 
 class _Track(NamedTuple):
@@ -76,8 +77,10 @@ class _Track(NamedTuple):
 
 
 def companion_transform(task: Task, found: Found) -> TextureTransform:
-    """For a task's further network, which reads the picture in the same colour space."""
-    return transform_for(found.family, found.network).with_color_space(task.transform.color_space)
+    """For a task's further network, which reads the picture in the same colour space, and the same way up."""
+    own, main = transform_for(found.family, found.network), task.transform
+    origin = "top-left" if own.origin == main.origin else "bottom-left"
+    return own.with_color_space(main.color_space).with_origin(origin).with_mirror(own.mirror != main.mirror)
 
 
 class Tracker:
@@ -156,6 +159,7 @@ class Tracker:
         yield "keep" if keeps_frame else "crop"
         holder, stamp = self._task._take()
         size = stamp.picture_size
+        flips = Flips.of(self._task.transform, size)
         shifts = self._task._shifts()
         tracks = [_Track(n, crop.shifted(shifts.get(n, 0))) for n, crop in self._tracks if size == self._size]
         if keeps_frame:
@@ -163,7 +167,8 @@ class Tracker:
             yield "take" if detector else "crop"
         if detector:
             hits, tracked = (yield from detector.detect(holder, size)), [t.crop.box for t in tracks]
-            for crop in map(self._subject.crop_of_hit, hits.boxes, hits.points):
+            for box, points in zip(hits.boxes, hits.points, strict=True):
+                crop = flips.crop(self._subject.crop_of_hit(flips.box(box), flips.points(points)))
                 if crop.is_usable(size) and (overlaps(crop.box, tracked) < self._subject.same_crop).all():
                     tracks.append(_Track(None, crop))
         elif searches:
@@ -176,22 +181,26 @@ class Tracker:
             batch, tracks = tracks[:room], tracks[room:]
             readings = yield from self.points.read(holder, size, [track.crop for track in batch])
             for track, reading in zip(batch, readings, strict=True):
-                sighting = self._accepted(track, reading, size, seen)
+                sighting = self._accepted(track, reading, size, flips, seen)
                 if sighting and self._masks and reading.mask:
                     mask = yield from self._masks.draw(len(seen), *reading.mask, size)
                     sighting = sighting._replace(item=replace(sighting.item, mask=mask))
                 seen += [sighting] if sighting else []
         self._tracks, self._size = [_Track(each.item.id, each.next_crop) for each in seen], size
         self._since_search = 0 if searches else self._since_search + 1
-        return Look(holder, stamp, seen)
+        return Look(holder, stamp, seen, flips)
 
     def _accepted(
-        self, track: _Track, reading: Reading, size: Size, others: list[Sighting]
+        self, track: _Track, reading: Reading, size: Size, flips: Flips, others: list[Sighting]
     ) -> Sighting | None:
         """The thing, if it is really there and is none of the others."""
         if reading.presence < self._min_score:
             return None
-        points, crop = reading.points, self._subject.next_crop(reading, size)
+        points, guides = reading.points, reading.guides
+        seen = reading._replace(
+            points=flips.points(points), guides=None if guides is None else flips.points(guides)
+        )
+        crop = flips.crop(self._subject.next_crop(seen, size))
         is_visible = visible(points, reading.visibility)
         bounded = points[is_visible] if is_visible.sum() > 1 else points
         box = clipped(np.concatenate([bounded.min(axis=0), bounded.max(axis=0)]), size)
@@ -204,7 +213,7 @@ class Tracker:
             self._subject.label,
             points,
             -1,
-            crop.angle,
+            flips.tilt(crop),
             reading.depth,
             world=reading.world,
             visibility=reading.visibility,

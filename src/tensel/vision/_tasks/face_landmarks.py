@@ -98,7 +98,7 @@ class FaceLandmarks(MovingTask[Items[Landmarks]]):
         if self.transform.mirror or self.transform.origin != "top-left":
             raise InputError(
                 "With `blendshapes`, the transform must not flip the face, which would turn the head inside "
-                "out. Flip the picture instead, as `Camera(mirror=True)` does."
+                "out. Flip the picture instead, with `Camera(mirror=True)` or `tensel.wrap(top_first=True)`."
             )
         self._blendshapes = Blendshapes(self, found.bundle, name, self._tracker.capacity, smoothing, backend)
         self._pose = HeadPose(self.mesh)
@@ -146,9 +146,10 @@ def _with_matrices(pose: HeadPose, look: Look, items: list[Landmarks]) -> Job[li
 def _with_irises(iris: PointStage, look: Look, items: list[Landmarks]) -> Job[list[Landmarks]]:
     yield "crop eyes"
     corners = [list(pair) for pair in crops.EYE_CORNERS]
-    around = [crops.around_eye(*item.points[pair]) for item in items for pair in corners]
+    seen = (look.flips.points(item.points[pair]) for item in items for pair in corners)
+    around = [look.flips.crop(crops.around_eye(*eye)) for eye in seen]
     # The model knows one eye, and sees the other in a mirror.
-    transforms = [iris.transform, iris.transform.with_mirror(True)] * len(items)
+    transforms = [iris.transform, iris.transform.with_mirror(not iris.transform.mirror)] * len(items)
     eyes = yield from iris.read(look.holder, look.stamp.picture_size, around, transforms)
     return [
         replace(

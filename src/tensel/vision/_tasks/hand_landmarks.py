@@ -69,7 +69,7 @@ class HandLandmarks(MovingTask[Items[Landmarks]]):
         rightness = [sighting.reading.handedness for sighting in look.sightings]
         items = self._handedness.added_to(items, rightness)
         if self._gestures is not None:
-            items = yield from self._gestures.added_to(items, rightness, look.stamp.picture_size)
+            items = yield from self._gestures.added_to(items, rightness, look.stamp.picture_size, look.flips)
         return Items(look.stamp, (yield from self._smoother.steady(items)))
 
     def _warm_up(self) -> Job[None]:
