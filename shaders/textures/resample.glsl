@@ -37,8 +37,9 @@ uniform ivec4 words[WORDS];
 // Where the tensor's channels and pixels are in its buffer.
 #define CHANNEL_OFFSETS words[12]
 #define STRIDES words[13].xy
-#define PICTURE_HEIGHT words[13].z
 #define ELEMENT_TYPE (PATH == GENERAL ? words[13].w : FLOAT_ELEMENTS)
+// From a row in the picture's memory to its number from the top, or back. words[13].z is the top row.
+#define OTHER_ORDER(row) abs(words[13].z - (row))
 const int FLOAT_ELEMENTS = 0;
 const int SIGNED_ELEMENTS = 1;
 

@@ -1,4 +1,4 @@
-// One invocation for each pixel of the tensor. Defines: CHANNELS (written by each), SRGB_TEXTURE.
+// One invocation for each pixel of the tensor. Defines: CHANNELS (written by each), SRGB_TEXTURE, LAYERED.
 // With FEEDBACK, one for each element of whole rows. KEEPS then says that some are of other channels.
 #define WORDS 18
 #include "textures/resample.glsl"
@@ -11,11 +11,18 @@
 #define BAND words[16]
 #define FIRST_ROW words[17].x
 #define IS_FINITE (words[17].y != 0)
+#define LAYER words[17].z
 
+#if LAYERED
+layout(binding = 0) uniform sampler2DArray picture;
+#define IN_PICTURE(x, y) ivec3(x, y, LAYER)
+#else
 layout(binding = 0) uniform sampler2D picture;
+#define IN_PICTURE(x, y) ivec2(x, y)
+#endif
 
 vec4 fetch(ivec2 texel) {
-    vec4 color = texelFetch(picture, ivec2(texel.x, PICTURE_HEIGHT - 1 - texel.y), 0);
+    vec4 color = texelFetch(picture, IN_PICTURE(texel.x, OTHER_ORDER(texel.y)), 0);
 #if SRGB_TEXTURE
     // The fetch has decoded the colours, approximately; rounding brings back the stored bytes.
     color = mix(color, roundEven(encode_srgb(color) * 255.0) / 255.0, IS_DECODED);

@@ -1,8 +1,9 @@
 // One fragment for each pixel of the target. Defines: CHANNELS (read for each tap), BUFFER_TEXTURE.
-#define WORDS 14
+#define WORDS 15
 #include "textures/resample.glsl"
 
 #define COVERED FLOATS(6)
+#define CORNER words[14].xy
 
 #if BUFFER_TEXTURE
 layout(binding = 0) uniform usamplerBuffer elements;
@@ -25,7 +26,8 @@ vec4 fetch(ivec2 texel) {
 
 void main() {
     vec2 first, fraction;
-    locate(ivec2(gl_FragCoord.x, PICTURE_HEIGHT - 1 - int(gl_FragCoord.y)), first, fraction);
+    ivec2 pixel = ivec2(gl_FragCoord.xy) - CORNER;
+    locate(ivec2(pixel.x, OTHER_ORDER(pixel.y)), first, fraction);
 #if PATH == GENERAL
     vec2 corner = first + fraction;
     if (any(lessThan(corner, COVERED.xy)) || any(greaterThanEqual(corner, COVERED.zw))) discard;

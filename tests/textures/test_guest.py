@@ -230,7 +230,7 @@ def test_every_shader_is_strict_glsl(ctx, tmp_path):
     for flag in (False, True):
         made[f"camera{flag}.frag"] = programs.lasting("textures/camera_frame.frag", MIRROR=flag)
         for channels, path in itertools.product((1, 4), Path):
-            made[f"{channels}{flag}{path}.comp"] = conversions.to_tensor(channels, flag)[path]
+            made[f"{channels}{flag}{path}.comp"] = conversions.to_tensor(channels, flag, False, flag)[path]
             made[f"{channels}{flag}{path}.frag"] = conversions.to_texture(channels, flag)[path]
     sources = {"cover.vert": glsl.assemble("textures/cover.vert")}
     sources |= {name: program.source.removeprefix(sources["cover.vert"]) for name, program in made.items()}

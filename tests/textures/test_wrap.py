@@ -14,7 +14,7 @@ from tests.support.host import Host, RawGL, live_objects, snapshot
 from tests.textures.pictures import draw, noise, read, seen, upload
 
 either_order = pytest.mark.parametrize("top_first", [False, True])
-RECTANGLE, FRAMEBUFFER = 0x84F5, 0x8D40
+RECTANGLE = 0x84F5
 
 
 def stored(ctx, picture, top_first, **options):
@@ -44,6 +44,35 @@ def test_a_name_is_a_source_in_a_hostile_host(ctx, top_first, as_name, tmp_path)
     assert_array_equal(cv2.imread(str(tmp_path / "saved.png"))[..., ::-1], picture)
     del wrapped
     assert_array_equal(read(texture)[:: -1 if top_first else 1], 255 - picture)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_row_order_changes_no_conversion(ctx, seed):
+    rng = np.random.default_rng(seed)
+    region = ts.Region(*rng.uniform(0.2, 0.8, 4), rng.uniform(-3, 3))
+    fields = {
+        "filter": ("linear", "nearest", "area", "warp")[seed % 4],
+        "fit": ("stretch", "letterbox", "crop")[seed % 3],
+        "origin": rng.choice(["top-left", "bottom-left"]),
+        "region": region if rng.random() < 0.5 else None,
+    }
+    picture, values = noise(*rng.integers(3, 30, 2), 3, seed=seed), noise(9, 14, 3)
+    upright, flipped = upload(ctx, picture), stored(ctx, picture, True)
+    wrapped = ts.wrap(ctx, flipped.glo, top_first=True)
+    assert_array_equal(seen(ctx, wrapped, (9, 14), 3, **fields), seen(ctx, upright, (9, 14), 3, **fields))
+    for target in wrapped, upright:
+        draw(ctx, values, target, **fields)
+    assert_array_equal(read(flipped)[::-1], read(upright))
+    assert (read(upright) != picture).any()
+
+
+@either_order
+def test_a_draw_into_a_region_of_an_atlas_leaves_the_rest(ctx, top_first):
+    atlas, values = noise(16, 12, 3), noise(3, 2, 3, seed=1)
+    texture = stored(ctx, atlas, top_first)
+    draw(ctx, values, ts.wrap(ctx, region_of(texture, 3, 2, 9, 6), top_first=top_first))
+    atlas[slice(2, 8) if top_first else slice(4, 10), 3:12] = cv2.resize(values, (9, 6))
+    assert_allclose(read(texture)[:: -1 if top_first else 1], atlas, atol=1e-5)
 
 
 def test_a_wrapper_follows_its_source_to_a_new_texture(ctx):

@@ -61,6 +61,12 @@ class Surface(NamedTuple):
         present = "01" + PLAIN_SWIZZLE[:stored]
         return max((i + 1 for i, letter in enumerate(self.swizzle) if letter in present), default=stored)
 
+    @property
+    def about(self) -> tuple[float, float, float, float]:
+        """What shaders/vision/about.glsl needs to know of it."""
+        width, height = self.size
+        return width, -height if self.top_first else height, self.format.is_srgb, self.channels == 1
+
     def in_memory(self, box: Box | None = None) -> Box:
         """The viewport for a box that is counted from the picture's bottom left; by default all of it."""
         left, bottom, width, height = box or (0, 0, *self.size)

@@ -90,9 +90,6 @@ class Surfaces:
     def fetchable(self, scope: StateScope, holder: Any, unit: int = 0, is_linear: bool = False) -> Surface:
         """Binds the picture as a 2D texture on `unit`, at the start of a copy where it is none."""
         surface = self.inspect(scope, holder, unit)
-        if surface.top_first and not is_linear:
-            upright = self.snapshot(holder, self._copies[-1, surface.format, surface.swizzle])
-            surface = self.inspect(scope, upright, unit)
         scope.read_texture(unit, self.as_texture(surface, unit).name, is_linear)
         return surface
 

@@ -67,8 +67,7 @@ class YuvConverter:
             source = surfaces.fetchable(scope, picture, is_linear=True)
             taps, to_picture = _fitting(source.size, size)
             surfaces.draw_into(scope, surfaces.inspect(scope, texture, 1))
-            about = (*source.size, source.format.is_srgb, source.channels == 1)
-            words = struct.pack("16f", -1, -1, 1, 1, *about, size[1], half_row, taps, 0, *to_picture)
+            words = struct.pack("16f", -1, -1, 1, 1, *source.about, size[1], half_row, taps, 0, *to_picture)
             defines = {"SRGB": source.format.is_srgb, "SHRINKS": taps > 1}
             scope.draw(
                 device.service(Programs).lasting("media/yuv.frag", "vision/cover.vert", **defines), words, 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tensel._base.errors import InputError
@@ -9,6 +10,7 @@ from tensel._gl.inspection import PLAIN_SWIZZLE, Surface
 from tensel._textures.transform import SKIP, TextureTransform
 
 _ALPHA = 3
+_REMEMBERED = 64
 _MISSING = (0.0, 0.0, 0.0, 1.0)
 
 
@@ -27,20 +29,49 @@ class Routing(NamedTuple):
     routes: list[Route]
 
 
+@lru_cache(_REMEMBERED)
+def from_channel(transform: TextureTransform, channel: int, count: int, available: int) -> TextureTransform:
+    """For a picture of `available` channels that is the tensor's from `channel` on, and leaves the rest."""
+    if not 0 <= channel < count:
+        raise InputError(
+            f"channel is {channel}, and read as {transform.layout} the tensor has channels 0 to {count - 1}."
+        )
+    letters = transform.swizzle[:available] if transform.swizzle == "rgba" else transform.swizzle
+    letters = letters[: count - channel]
+    if not letters.strip(SKIP):
+        raise InputError(
+            f"From channel {channel} on, swizzle {transform.swizzle!r} names no channel of the tensor."
+        )
+    after = count - channel - len(letters)
+
+    def padded(name: str, values: Any) -> Any:
+        if values is None or len(values) in (1, count):
+            return values
+        if len(values) != len(letters):
+            raise InputError(
+                f"{name} has {len(values)} values. Give one, one for each of the {len(letters)} channels "
+                f"that are converted, or one for each of the tensor's {count}."
+            )
+        return values[:1] * channel + values + values[:1] * after
+
+    shifted = transform.with_swizzle(SKIP * channel + letters + SKIP * after)
+    return shifted.with_mean(padded("mean", transform.mean)).with_std(padded("std", transform.std))
+
+
 def into_tensor(transform: TextureTransform, count: int, source: Surface) -> Routing:
     """A route for each tensor channel that the swizzle names."""
     if count > len(transform.swizzle):
         other = "nhwc" if transform.layout == "nchw" else "nchw"
         raise InputError(
             f"Read as {transform.layout}, the tensor has {count} channels, and swizzle {transform.swizzle!r} "
-            f"names {len(transform.swizzle)}. Give a letter for each channel, or use layout={other!r}."
+            f"names {len(transform.swizzle)}. Use layout={other!r}, or `channel=0` to fill only the first."
         )
     named = _named_channels(transform, count)
     available = source.channels
     if len(named) > available and max(named.values()) >= available:
         raise InputError(
             f"The tensor has {count} channels and the {source.format.name} texture {available}. Use a tensor "
-            "with fewer, or repeat a channel with a swizzle such as 'rrr'."
+            "with fewer, a swizzle such as 'rrr' to repeat a channel, or `channel=0` to fill only the first."
         )
     pad_color: Any = transform.pad_color
     routes = [
@@ -57,8 +88,6 @@ def into_tensor(transform: TextureTransform, count: int, source: Surface) -> Rou
 
 def into_texture(transform: TextureTransform, count: int, target: Surface) -> Routing:
     """A route for each of the target's four stored channels. Picks index `tensor_channels`."""
-    if target.top_first or target.corner:
-        raise InputError("to_texture draws only into a whole texture whose bottom row comes first.")
     named = _named_channels(transform, count)
     channels = list(named)
     origins: dict[int, int] = {}

@@ -9,11 +9,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-import moderngl
-
 from tensel._base.errors import InputError
-from tensel._gl import compute, feedback
+from tensel._gl import api, compute, feedback
 from tensel._gl.device import Barrier, Device
+from tensel._gl.inspection import Surface
 from tensel._gl.programs import Program, Programs
 from tensel._gl.scope import StateScope
 from tensel._gl.stale_samplers import settle_for_draw
@@ -21,7 +20,7 @@ from tensel._gl.storage import fetchable_size
 from tensel._gl.surfaces import Holder, Surfaces
 from tensel._runtime.budget.allowance import Bands
 from tensel._runtime.tensor import Tensor, storage_of
-from tensel._textures.plans import GROUP_HEIGHT, GROUP_WIDTH, Path, Slot, plan_draw, plan_writes
+from tensel._textures.plans import GROUP_HEIGHT, GROUP_WIDTH, Path, Slot, plan_draw, plan_writes, with_channel
 from tensel._textures.transform import TextureTransform
 
 _DEFAULT = TextureTransform()
@@ -29,38 +28,73 @@ _DEFAULT = TextureTransform()
 _BARRIERS_BEFORE = Barrier.KERNELS | Barrier.DRAWS
 _DRAWN_ROWS = 8  # in one band
 _PIXEL_WORK = {Path.ONE_TAP: 100, Path.FOUR_TAPS: 200, Path.GENERAL: 400}
-_LAST_WORD = struct.Struct("ii8x")
+_LAST_WORD = struct.Struct("iii4x")
 
 
 def to_tensor(
-    source: moderngl.Texture | moderngl.Framebuffer,
+    source: Holder,
     tensor: Tensor,
     transform: TextureTransform | None = None,
     *,
     batch: int = 0,
+    channel: int | None = None,
+    layer: int | None = None,
 ) -> None:
-    """Fills item `batch` of a rank-4 tensor from a texture or framebuffer. Never waits for the GPU."""
-    device, transform, batch = _checked("to_tensor(source, tensor)", tensor, transform, batch)
+    """Fills item `batch` of a rank-4 tensor from a texture or framebuffer. Never waits for the GPU.
+
+    `channel` is the first tensor channel to fill, by default 0. `layer` is one layer of an array texture;
+    without it, all layers fill the items from `batch` on.
+    """
+    device, transform = _checked("to_tensor(source, tensor)", tensor, transform)
     with StateScope(device) as scope:
-        bands = bind_to_tensor(scope, source, tensor, transform, batch)
-        bands.queue(0, bands.total)
+        for surface, way, item in _pictures(scope, source, tensor, transform, batch, channel, layer):
+            bands = _bind_writes(scope, surface, tensor, way, item)
+            bands.queue(0, bands.total)
 
 
 def to_texture(
     tensor: Tensor,
-    target: moderngl.Texture | moderngl.Framebuffer,
+    target: Holder,
     transform: TextureTransform | None = None,
     *,
     batch: int = 0,
+    channel: int | None = None,
+    layer: int | None = None,
 ) -> None:
     """Draws item `batch` of a tensor into a texture or framebuffer, undoing `to_tensor`. Never waits.
 
-    Pixels that a region or crop leaves out keep their colour.
+    `channel` and `layer` are as there. Pixels that a region or crop leaves out keep their colour.
     """
-    device, transform, batch = _checked("to_texture(tensor, target)", tensor, transform, batch)
+    device, transform = _checked("to_texture(tensor, target)", tensor, transform)
     with StateScope(device) as scope:
-        bands = bind_to_texture(scope, tensor, target, transform, batch)
-        bands.queue(0, bands.total)
+        for surface, way, item in _pictures(scope, target, tensor, transform, batch, channel, layer):
+            bands = _bind_draw(scope, tensor, surface, way, item)
+            bands.queue(0, bands.total)
+
+
+def _pictures(
+    scope: StateScope,
+    holder: Holder,
+    tensor: Tensor,
+    transform: TextureTransform,
+    batch: Any,
+    channel: Any,
+    layer: Any,
+) -> list[tuple[Surface, TextureTransform, int]]:
+    """Each layer that a call converts, with its transform and its item of the tensor."""
+    first = _whole("batch", batch)
+    surface = scope.device.service(Surfaces).inspect_layers(scope, holder)
+    if layer is not None:
+        surface = surface.layer(_whole("layer", layer))
+    count = len(surface.layers)
+    if count > 1 and tensor.shape and first + count > tensor.shape[0]:
+        raise InputError(
+            f"The array texture has {count} layers, which need items {first} to {first + count - 1}, and the "
+            f"tensor has shape {tensor.shape}. Use a larger batch, or choose one `layer`."
+        )
+    channel = None if channel is None else _whole("channel", channel)
+    transform = with_channel(transform, channel, tensor.shape, surface)
+    return [(surface.layer(n), transform, first + n) for n in range(count)]
 
 
 def bind_to_tensor(
@@ -72,12 +106,25 @@ def bind_to_tensor(
     is_finite: bool = False,
 ) -> Bands:
     """With `is_finite`, a value that is NaN or infinite is read as black."""
+    surface = scope.device.service(Surfaces).inspect(scope, source)
+    return _bind_writes(scope, surface, tensor, transform, batch, is_finite)
+
+
+def _bind_writes(
+    scope: StateScope,
+    source: Surface,
+    tensor: Tensor,
+    transform: TextureTransform,
+    batch: int,
+    is_finite: bool = False,
+) -> Bands:
     device, storage = scope.device, storage_of(tensor)
-    surface = device.service(Surfaces).fetchable(scope, source)
-    plan = plan_writes(transform, surface, Slot(tensor.shape, tensor.dtype, batch), device.limits)
-    program = device.service(ConversionPrograms).to_tensor(plan.channels, surface.format.is_srgb, plan.keeps)[
-        plan.path
-    ]
+    is_layered = source.target == api.TEXTURE_2D_ARRAY and source.corner is None
+    texture = source if is_layered else device.service(Surfaces).as_texture(source)
+    scope.read_texture(0, texture.name, target=texture.target)
+    plan = plan_writes(transform, source, Slot(tensor.shape, tensor.dtype, batch), device.limits)
+    programs = device.service(ConversionPrograms)
+    program = programs.to_tensor(plan.channels, source.format.is_srgb, plan.keeps, is_layered)[plan.path]
     width, height = plan.size
     columns = -(-width // GROUP_WIDTH)
     if not device.has_compute:
@@ -92,7 +139,7 @@ def bind_to_tensor(
             )
             if start >= stop:
                 continue
-            words += _LAST_WORD.pack(start - rows.start, is_finite)
+            words += _LAST_WORD.pack(start - rows.start, is_finite, texture.layers[0])
             if device.has_compute:
                 scope.bind_storage(0, storage.name, *span)
                 compute.dispatch(scope, program, words, (columns, -((start - stop) // GROUP_HEIGHT)))
@@ -131,8 +178,20 @@ def bind_to_texture(
 
     `within` is (left, top, right, bottom) in the target's pixels. All that lies outside it becomes zero.
     """
-    device, storage, surfaces = scope.device, storage_of(tensor), scope.device.service(Surfaces)
-    surface, limits = surfaces.inspect(scope, target), device.limits
+    surface = scope.device.service(Surfaces).inspect(scope, target)
+    return _bind_draw(scope, tensor, surface, transform, batch, covers, within)
+
+
+def _bind_draw(
+    scope: StateScope,
+    tensor: Tensor,
+    surface: Surface,
+    transform: TextureTransform,
+    batch: int,
+    covers: bool = False,
+    within: Sequence[int] | None = None,
+) -> Bands:
+    device, storage, limits = scope.device, storage_of(tensor), scope.device.limits
     slot = Slot(tensor.shape, tensor.dtype, batch)
     if storage.size > 4 * limits.texture_buffer_texels and slot.nbytes <= limits.block_bytes:
         limits = replace(limits, texture_buffer_texels=0)  # a view spans all of a buffer, read or not
@@ -143,7 +202,7 @@ def bind_to_texture(
         scope.read_buffer_texture(0, storage.view())
     else:
         scope.bind_storage(0, storage.name, *span)
-    surfaces.draw_into(scope, surface)
+    device.service(Surfaces).draw_into(scope, surface)
     settle_for_draw(scope)
     program = device.service(ConversionPrograms).to_texture(channels, span is None)[path]
     x0, y0, x1, y1 = left, bottom, left + width, bottom + height
@@ -155,7 +214,7 @@ def bind_to_texture(
         if within is not None and not first:
             scope.clear()
         start, stop = max(bottom + first * _DRAWN_ROWS, y0), min(bottom + (first + count) * _DRAWN_ROWS, y1)
-        scope.narrow_viewport((x0, start, max(x1 - x0, 0), max(stop - start, 0)))
+        scope.narrow_viewport(surface.in_memory((x0, start, max(x1 - x0, 0), max(stop - start, 0))))
         device.barrier(_BARRIERS_BEFORE)
         scope.draw(program, words)
         device.barrier(Barrier.KERNELS)  # the next write to the tensor must follow these reads
@@ -170,9 +229,16 @@ class ConversionPrograms:
         self._programs = device.service(Programs)
         self._paths = lru_cache(None)(self._make_paths)
 
-    def to_tensor(self, channels: int, is_srgb: bool, keeps: bool = False) -> list[Program]:
+    def to_tensor(self, channels: int, is_srgb: bool, keeps: bool, is_layered: bool) -> list[Program]:
         group = {"GROUP_WIDTH": GROUP_WIDTH, "GROUP_HEIGHT": GROUP_HEIGHT}
-        return self._paths("to_tensor.comp", CHANNELS=channels, SRGB_TEXTURE=is_srgb, KEEPS=keeps, **group)
+        return self._paths(
+            "to_tensor.comp",
+            CHANNELS=channels,
+            SRGB_TEXTURE=is_srgb,
+            KEEPS=keeps,
+            LAYERED=is_layered,
+            **group,
+        )
 
     def to_texture(self, channels: int, is_fetched: bool) -> list[Program]:
         return self._paths("to_texture.frag", CHANNELS=channels, BUFFER_TEXTURE=is_fetched)
@@ -182,15 +248,18 @@ class ConversionPrograms:
         return [self._programs.lasting(f"textures/{shader}", PATH=way.value, **defines) for way in Path]
 
 
-def _checked(call: str, tensor: Any, transform: Any, batch: Any) -> tuple[Device, TextureTransform, int]:
+def _checked(call: str, tensor: Any, transform: Any) -> tuple[Device, TextureTransform]:
     if not isinstance(tensor, Tensor):
         raise InputError(
             f"`tensor` must be a tensel.Tensor, got {type(tensor).__name__}. The call is {call}."
         )
     if transform is not None and not isinstance(transform, TextureTransform):
         raise InputError(f"`transform` must be a tensel.TextureTransform, got {type(transform).__name__}.")
+    return storage_of(tensor).device, transform or _DEFAULT
+
+
+def _whole(name: str, value: Any) -> int:
     try:
-        index = operator.index(batch)
+        return operator.index(value)
     except TypeError:
-        raise InputError(f"`batch` must be a whole number, got {batch!r}.") from None
-    return storage_of(tensor).device, transform or _DEFAULT, index
+        raise InputError(f"`{name}` must be a whole number, got {value!r}.") from None

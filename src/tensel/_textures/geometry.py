@@ -12,6 +12,7 @@ Size = tuple[int, int]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 _ROUNDING = 1e-9
+_ON_EDGE = 0.02  # of a pixel: fractions are often typed with a few digits, or come from float32
 
 
 class Affine(NamedTuple):
@@ -88,6 +89,26 @@ def place(
         Affine(xx, xy, cx - xx * half_x - xy * half_y, yx, yy, cy - yx * half_x - yy * half_y),
         (bar_x, bar_y, tensor[0] - bar_x, tensor[1] - bar_y),
     )
+
+
+def readable_pixels(transform: TextureTransform, picture: Size) -> tuple[int, int, int, int]:
+    """What a filter may reach. A region of whole pixels is a picture of its own, as a cell of an atlas is."""
+    whole = 0, 0, *picture
+    if (region := transform.region) is None:
+        return whole
+    width, height = region.width * picture[0], region.height * picture[1]
+    turns = region.angle / (math.pi / 2)
+    if abs(turns - round(turns)) * max(width, height) > _ON_EDGE:
+        return whole
+    if round(turns) % 2:
+        width, height = height, width
+    x, y = region.cx * picture[0], region.cy * picture[1]
+    edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    if any(abs(edge - round(edge)) > _ON_EDGE for edge in edges) or min(width, height) < 0.5:
+        return whole
+    left, top = (min(max(round(edge), 0), side - 1) for edge, side in zip(edges[:2], picture, strict=True))
+    right, bottom = (min(max(round(edge), 1), side) for edge, side in zip(edges[2:], picture, strict=True))
+    return left, top, right, bottom
 
 
 def place_samples(transform: TextureTransform, picture: Size, tensor: Size) -> Placement:

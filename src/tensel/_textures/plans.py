@@ -14,7 +14,7 @@ from tensel._base.errors import DeviceError, InputError
 from tensel._gl.device import Limits
 from tensel._gl.inspection import Surface
 from tensel._textures import channels, uniforms
-from tensel._textures.geometry import Size
+from tensel._textures.geometry import Size, readable_pixels
 from tensel._textures.parts import place_drawn, place_part, whole_size
 from tensel._textures.transform import TextureTransform
 
@@ -44,6 +44,22 @@ class Slot(NamedTuple):
     @property
     def nbytes(self) -> int:
         return 4 * math.prod(self.shape)
+
+
+def with_channel(
+    transform: TextureTransform, channel: int | None, shape: tuple[int, ...], picture: Surface
+) -> TextureTransform:
+    """Without a `channel`, what is likely a mistake is left for the plan to refuse."""
+    if len(shape) != 4:
+        count, width, height = 1, 0, 0
+    else:
+        count, height, width = shape[1:] if transform.layout == "nchw" else (shape[3], *shape[1:3])
+    if channel is None:
+        other_count = width if transform.layout == "nchw" else height
+        has_other_layout = other_count <= 4 and (width, height) != picture.size
+        if count <= len(transform.swizzle) or has_other_layout:
+            return transform
+    return channels.from_channel(transform, channel or 0, count, picture.channels)
 
 
 class Dispatch(NamedTuple):
@@ -76,7 +92,7 @@ def plan_writes(transform: TextureTransform, source: Surface, slot: Slot, limits
     placement = place_part(transform, source.size, size)
     if _fades(transform):
         placement = placement._replace(content=(0, 0, *size))
-    sampling = uniforms.picture_sampling(placement, transform.filter, source.size)
+    sampling = uniforms.picture_sampling(placement, transform.filter, readable_pixels(transform, source.size))
     whole = [Dispatch(sampling + words, span, rows) for words, span, rows in dispatches]
     path = Path.GENERAL if transform.filter == "warp" else _path(transform, slot.dtype, source.size, size)
     return Writes(whole, count, path, size, keeps)
@@ -167,7 +183,7 @@ def _channel_writes(
         )
         words = (
             uniforms.routing(routes[part])
-            + uniforms.addressing(offsets, item.strides, source.size[1], slot.dtype)
+            + uniforms.addressing(offsets, item.strides, source, slot.dtype)
             + uniforms.tensor_writing(
                 source, slot.dtype, (0, first_row, width, end_row), transform.filter == "warp", fades
             )
@@ -213,7 +229,8 @@ def _channel_reads(
             size if limits.block_bytes else start + size,
             limits.block_bytes or 4 * limits.texture_buffer_texels,
         )
-    words = uniforms.routing(routes) + uniforms.addressing(offsets, item.strides, target.size[1], slot.dtype)
+    words = uniforms.routing(routes) + uniforms.addressing(offsets, item.strides, target, slot.dtype)
+    words += uniforms.picture_drawing(target)
     return item.size, len(used), words, None if fits_view else (start, size)
 
 

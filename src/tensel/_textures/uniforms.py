@@ -61,10 +61,11 @@ def _sampling(to_source: Affine, filter_name: str) -> tuple[bytes, _Axis, _Axis]
     return words, x, y
 
 
-def picture_sampling(placement: Placement, filter_name: str, picture: Size) -> bytes:
-    """Words 0 to 6 for reading a picture."""
+def picture_sampling(placement: Placement, filter_name: str, readable: tuple[int, int, int, int]) -> bytes:
+    """Words 0 to 6 for reading a picture. No tap reaches outside `readable`."""
     words, _, _ = _sampling(placement.to_picture, filter_name)
-    texels = _FOUR_INTEGERS.pack(0, 0, picture[0] - 1, picture[1] - 1)
+    left, top, right, bottom = readable
+    texels = _FOUR_INTEGERS.pack(left, top, right - 1, bottom - 1)
     return words + texels + _FOUR_INTEGERS.pack(*placement.content_pixels)
 
 
@@ -82,10 +83,11 @@ def routing(routes: Sequence[Route]) -> bytes:
     return _ROUTES.pack(*[value for field in zip(*_four(routes), strict=True) for value in field])
 
 
-def addressing(offsets: Sequence[int], strides: Size, picture_height: int, dtype: np.dtype) -> bytes:
+def addressing(offsets: Sequence[int], strides: Size, picture: Surface, dtype: np.dtype) -> bytes:
     """Words 12 and 13."""
     element_type = "fiu".index(dtypes.storage_dtype(dtype).kind)
-    return _FOUR_INTEGERS.pack(*_four(offsets)) + _FOUR_INTEGERS.pack(*strides, picture_height, element_type)
+    top_row = 0 if picture.top_first else picture.size[1] - 1
+    return _FOUR_INTEGERS.pack(*_four(offsets)) + _FOUR_INTEGERS.pack(*strides, top_row, element_type)
 
 
 def tensor_writing(
@@ -94,6 +96,11 @@ def tensor_writing(
     """Words 14 to 16, which only to_tensor has."""
     is_decoded = _FOUR_INTEGERS.pack(*[letter in "RGB" for letter in source.swizzle])
     return is_decoded + _FOUR_FLOATS.pack(*_integer_range(dtype), is_warp, fades) + _FOUR_INTEGERS.pack(*band)
+
+
+def picture_drawing(target: Surface) -> bytes:
+    """Word 14 of to_texture."""
+    return _FOUR_INTEGERS.pack(*(target.corner or (0, 0)), 0, 0)
 
 
 def _integer_range(dtype: np.dtype) -> tuple[int, int]:

@@ -42,7 +42,7 @@ from tensel.vision._core.results import (
 from tensel.vision._core.topology import FACE_POINTS, NOSE_TIP
 from tensel.vision._drawing import shapes
 from tensel.vision._drawing.matte import Backdrop, Matte
-from tensel.vision._drawing.painter import Four, Painter, View, Viewport, described
+from tensel.vision._drawing.painter import Four, Painter, View, Viewport
 
 Color = Sequence[float]
 
@@ -61,7 +61,7 @@ class _Stage(NamedTuple):
     """Where a picture lies in the target."""
 
     scope: StateScope
-    sources: list[Four]  # as `described`
+    sources: list[Four]  # as `Surface.about`
     view: View  # the rest counts its pixels from the top left
     origin: np.ndarray
     scale: np.ndarray
@@ -427,7 +427,9 @@ class Overlay:
                 scale[:] = scale.min() if fit == "letterbox" else scale.max()
             extent = scale * picture_size
             x, y = extent / size * (1, view.up)
-            yield _Stage(scope, [*map(described, sampled)], view, (size - extent) / 2, scale, (-x, -y, x, y))
+            yield _Stage(
+                scope, [each.about for each in sampled], view, (size - extent) / 2, scale, (-x, -y, x, y)
+            )
 
     def _shape_stage(self, picture_size: Size) -> AbstractContextManager[_Stage]:
         return self._stage(picture_size, self._table, self._letters, blends=True)

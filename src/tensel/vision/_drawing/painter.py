@@ -119,7 +119,7 @@ class Passes:
     ) -> None:
         """`hosts` are pictures of any kind, on the first units. The first settings describe them."""
         painter, scope = self._painter, self._scope
-        abouts = [described(surface) for surface in painter.sample(scope, hosts)]
+        abouts = [surface.about for surface in painter.sample(scope, hosts)]
         if self._has_begun:
             scope.device.service(Surfaces).redirect(scope, target)
         else:
@@ -135,9 +135,3 @@ class Passes:
 
 def _words(settings: Sequence[Four]) -> bytes:
     return struct.pack(f"{4 * len(settings)}f", *itertools.chain(*settings))
-
-
-def described(surface: Surface) -> Four:
-    """What vision/about.glsl needs to know of a picture."""
-    width, height = surface.size
-    return (width, -height if surface.top_first else height, surface.format.is_srgb, surface.channels == 1)
