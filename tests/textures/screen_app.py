@@ -8,6 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensel as ts
+from tensel import vision
 from tests.support.host import Host, RawGL, snapshot
 from tests.textures.pictures import draw, noise, seen
 
@@ -68,6 +69,10 @@ def check(ctx, size):
     gl.PixelStorei(0x0D05, 1)
     gl.ReadPixels(0, 0, *size, 0x1907, 0x1401, stored.ctypes.data)
     assert_array_equal(stored[::-1], picture)
+    with vision.Overlay(ctx) as overlay:
+        overlay.picture(255 - picture)  # the viewport is still the one that the window opened with
+    gl.ReadPixels(0, 0, *size, 0x1907, 0x1401, stored.ctypes.data)
+    assert_allclose(stored[::-1], 255 - picture, atol=1)
     assert ctx.error == "GL_NO_ERROR"
 
 

@@ -174,6 +174,14 @@ def test_mistakes_are_named(ctx):
         ts.image_from_texture(texture.glo)
 
 
+def test_grey_with_alpha_is_shown_through_its_swizzle(ctx, tmp_path):
+    texture = ctx.texture((1, 1), 2, bytes([90, 200]))
+    texture.swizzle = "RRRG"  # as raylib and Panda3D store it
+    assert ts.surface_from_texture(texture).get_at((0, 0)) == (90, 90, 90, 200)
+    ts.save_image(texture, tmp_path / "grey.png")
+    assert cv2.imread(str(tmp_path / "grey.png")).tolist() == [[[90, 90, 90]]]
+
+
 @pytest.mark.parametrize(("channels", "dtype"), [(1, "uint8"), (2, "uint16"), (3, "float32"), (4, "uint8")])
 def test_a_picture_comes_back_as_a_pygame_surface(ctx, channels, dtype):
     levels = noise(7, 5, channels, "uint8")

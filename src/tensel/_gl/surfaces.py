@@ -155,9 +155,10 @@ class Surfaces:
             raise InputError(
                 "No framebuffer is in use. Bind one, as moderngl's `use()` does, or give a `target`."
             )
-        x, y, width, height = viewport or self._gl.ask(self._gl.GetIntegerv, _VIEWPORT)
-        self._draw_to_hosts(scope, scope.bound(api.DRAW_FRAMEBUFFER), (x, y, width, height))
-        return x, y, width, height
+        framebuffer = scope.bound(api.DRAW_FRAMEBUFFER)
+        viewport = viewport or self._viewport_in(framebuffer)
+        self._draw_to_hosts(scope, framebuffer, viewport)
+        return viewport
 
     def has_bound(self) -> bool:
         """Whether the host's own draws would land somewhere. A context without a window starts with none."""
@@ -167,6 +168,14 @@ class Surfaces:
         """After `draw_into` on a texture: goes on into all of one of tensel's own, at little cost."""
         self._gl.FramebufferTexture(api.DRAW_FRAMEBUFFER, api.COLOR_ATTACHMENT0, texture.glo, 0)
         scope.narrow_viewport((0, 0, texture.width, texture.height))
+
+    def _viewport_in(self, framebuffer: int) -> Box:
+        x, y, width, height = self._gl.ask(self._gl.GetIntegerv, _VIEWPORT)
+        screen = self._device.ctx.screen
+        # An app that draws nothing itself never sets one, and OpenGL does not follow a resized window.
+        if not framebuffer and screen is not None and (x, y, width, height) == (0, 0, *screen.size):
+            width, height = window_size(screen)
+        return x, y, width, height
 
     def _draw_to_hosts(self, scope: StateScope, framebuffer: int, viewport: Box) -> None:
         scope.draw_to(framebuffer, viewport, _DRAW_BUFFERS if framebuffer else 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -91,23 +92,11 @@ def image_from_texture(source: Holder, *, order: str = "rgb") -> np.ndarray:
     Its type is uint8, uint16, float16 or float32, as the source's format is. Waits for the GPU.
     """
     is_bgr = _check_order("order", order) == "bgr"
-    check_holder(source)
-    device = Device.of(source.ctx)
-    device.enter()
-    with StateScope(device) as scope:
-        surface = device.service(Surfaces).fetchable(scope, source)
-        stored = pixels.download(scope, surface.format)
-    width, height = surface.size
-    picture = stored[:height, :width][:: 1 if surface.top_first else -1]
+    picture, swizzle = _download(source)
     count = picture.shape[2]
     if count < 3:
         return (picture[..., 0] if count == 1 else picture).copy()
-    letters = [surface.swizzle[_BGRA[color] if is_bgr else color] for color in range(count)]
-    shown = np.empty(picture.shape, picture.dtype)
-    for color, letter in enumerate(letters):
-        index = PLAIN_SWIZZLE[:count].find(letter)
-        shown[..., color] = picture[..., index] if index >= 0 else _white(picture.dtype) * (letter in "1A")
-    return shown
+    return _shown(picture, [swizzle[_BGRA[color] if is_bgr else color] for color in range(count)])
 
 
 def surface_from_texture(source: Holder, *, out: pygame.Surface | None = None) -> pygame.Surface:
@@ -150,17 +139,38 @@ def save_image(source: Holder, path: str | os.PathLike[str]) -> None:
     save_picture(Path(path), _as_bytes(source))
 
 
+def _download(source: Holder) -> tuple[np.ndarray, str]:
+    """Its stored channels with the top row first, and its swizzle."""
+    check_holder(source)
+    device = Device.of(source.ctx)
+    device.enter()
+    with StateScope(device) as scope:
+        surface = device.service(Surfaces).fetchable(scope, source)
+        stored = pixels.download(scope, surface.format)
+    width, height = surface.size
+    return stored[:height, :width][:: 1 if surface.top_first else -1], surface.swizzle
+
+
+def _shown(picture: np.ndarray, letters: Sequence[str]) -> np.ndarray:
+    """What a shader reads through these letters of a swizzle."""
+    if "".join(letters) == PLAIN_SWIZZLE[: picture.shape[2]]:
+        return picture.copy()
+    shown = np.empty((*picture.shape[:2], len(letters)), picture.dtype)
+    for color, letter in enumerate(letters):
+        index = PLAIN_SWIZZLE[: picture.shape[2]].find(letter)
+        shown[..., color] = picture[..., index] if index >= 0 else _white(picture.dtype) * (letter in "1A")
+    return shown
+
+
 def _as_bytes(source: Holder) -> np.ndarray:
-    """With one, three or four channels."""
-    picture = np.atleast_3d(image_from_texture(source))
-    if picture.dtype != np.uint8:
-        white = _white(picture.dtype)
-        picture = np.rint(np.nan_to_num(picture.astype(np.float32)).clip(0, white) / white * 255).astype(
-            np.uint8
-        )
-    if picture.shape[2] == 2:
-        picture = np.pad(picture, [(0, 0), (0, 0), (0, 1)])  # as a shader reads it
-    return picture
+    """Grey, RGB or RGBA."""
+    picture, swizzle = _download(source)
+    count, white = picture.shape[2], _white(picture.dtype)
+    is_grey, has_alpha = count == 1 and swizzle in (PLAIN_SWIZZLE, _GREY), swizzle[3] in PLAIN_SWIZZLE[:count]
+    picture = _shown(picture, swizzle[: 1 if is_grey else 4 if has_alpha else 3])
+    if picture.dtype == np.uint8:
+        return picture
+    return np.rint(np.nan_to_num(picture.astype(np.float32)).clip(0, white) / white * 255).astype(np.uint8)
 
 
 def _as_they_lie(image: Any) -> tuple[np.ndarray, str] | None:
