@@ -7,13 +7,16 @@ import pytest
 from PIL import Image
 
 from tensel._base.resources import ASSETS
-from tensel._cli.run_input import Encoding, ImagePort
-from tensel._cli.run_output import Painter, picture_layout, summary
+from tensel._cli.run_input import Feeding, ImagePort
+from tensel._cli.run_output import Painter, output_layout, summary
+from tests.support.oracle import run_onnxruntime
 from tests.support.samples import shared_file
+from tests.vision import reference
+from tests.vision.filter_toys import Net, large_picture, noise, random_filter, whole
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
 PORT = ImagePort("x", np.dtype("f4"), "nchw", {"c": 3})
-UNIT = Encoding.of(PORT, None, (0,), (1,), "rgb")
+UNIT = Feeding.of(PORT, None, (0,), (1,), "rgb")
 
 
 @pytest.fixture(autouse=True)
@@ -66,20 +69,110 @@ def test_a_luma_model_keeps_the_colours(cli):
     np.testing.assert_allclose(read("out.png").astype(int), RGB, atol=3)
 
 
-def test_size_overrides_a_fixed_shape(cli):
-    model = write_identity("float[1,3,8,8]")
-    assert "1 x 3 x 8 x 8" in cli("run", model, "photo.png")
-    assert read("photo-out.png").shape == RGB.shape
+def test_a_map_of_a_fixed_size_is_made_at_that_size_or_at_the_given_one(cli):
+    model = write_model("(float[1,3,8,8] x) => (float[1,1,8,8] y)", "y = ReduceMax<axes=[1]>(x)")
+    assert "1 x 1 x 8 x 8" in cli("run", model, "photo.png")
+    assert read("photo-out.png").shape == RGB.shape[:2]
     cli("run", model, "photo.png", "--size", "20x12")
+    np.testing.assert_array_equal(read("photo-out.png"), RGB.max(2))
+
+
+@pytest.mark.parametrize("option", ["--size 10x6", "--shape x=1,3,6,10", "--dim h=6 --dim w=10"])
+def test_a_filter_keeps_the_pictures_pixels_unless_it_is_given_a_size(cli, option):
+    cli("run", write_identity("float[1,3,8,8]"), "photo.png")
     np.testing.assert_array_equal(read("photo-out.png"), RGB)
+    cli("run", write_identity(), "photo.png", "-o", "out.npz", *option.split())
+    expected = RGB.reshape(6, 2, 10, 2, 3).mean((1, 3)).transpose(2, 0, 1)[None] / 255
+    np.testing.assert_allclose(np.load("out.npz")["y"], expected, atol=1e-5)
 
 
-def test_a_dynamic_size_is_rounded_if_the_model_needs_it(cli):
-    body = """small = MaxPool<kernel_shape=[8,8], strides=[8,8]>(x)
-        scales = Constant<value=float[4] {1,1,8,8}>() large = Resize(small,,scales) y = Add(x, large)"""
-    assert "fed at 32x32" in cli(
-        "run", write_model("(float[1,3,h,w] x) => (float[1,3,h,w] y)", body), "photo.png"
+POOLED = """small = MaxPool<kernel_shape=[8,8], strides=[8,8]>(x)
+    scales = Constant<value=float[4] {1,1,8,8}>() large = Resize(small,,scales)"""
+
+
+def test_a_picture_is_padded_to_a_size_that_the_model_takes(cli):
+    model = write_model("(float[1,3,h,w] x) => (float[1,3,h,w] y)", f"{POOLED} y = Mean(x, large)")
+    assert "fed at 20x12, padded to 24x16" in cli("run", model, "photo.png")
+    np.testing.assert_allclose(read("photo-out.png"), 255 * whole(model, RGB, 8), atol=0.51)
+
+
+def test_a_model_that_gives_no_picture_gets_the_nearest_size_that_it_takes(cli):
+    body = f"{POOLED} sum = Add(x, large) y = GlobalMaxPool(sum)"
+    model = write_model("(float[1,3,h,w] x) => (float[1,3,1,1] y)", body)
+    assert "fed at 32x32" in cli("run", model, "photo.png")
+    assert "--tile needs an output" in cli("run", model, "photo.png", "--tile", "8", status=1)
+
+
+@pytest.mark.parametrize("seed", [40, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6))])
+def test_tiles_give_the_whole_result(cli, seed):
+    (model, *geometry), picture = random_filter(seed), noise((83, 71))
+    onnx.save(model, "model.onnx")
+    Image.fromarray(picture).save("photo.png")
+    assert " tiles of " in cli("run", "model.onnx", "photo.png", "--tile", "20", "-o", "out.npz")
+    (found,) = np.load("out.npz").values()
+    np.testing.assert_allclose(found[0].transpose(1, 2, 0), whole(model, picture, *geometry), atol=1e-4)
+
+
+def test_tiles_put_together_the_output_that_is_drawn_in_any_layout(cli):
+    model = write_model(
+        "(uint8[h,w,3] x) => (float[3] mean, int64[h,w] best)",
+        "f = Cast<to=1>(x) mean = ReduceMean<axes=[0,1], keepdims=0>(f) best = ArgMax<axis=2, keepdims=0>(f)",
     )
+    assert "--draw" in cli("run", model, "photo.png", "--tile", "6", "-o", "out.npz", status=1)
+    cli("run", model, "photo.png", "--tile", "6", "--draw", "best", "-o", "out.npz")
+    np.testing.assert_array_equal(np.load("out.npz")["best"], RGB.argmax(2))
+    cli("run", model, "photo.png", "-o", "out.npz")
+    for found, expected in zip(np.load("out.npz").values(), run_onnxruntime(model, {"x": RGB}), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_a_model_that_looks_at_the_whole_picture_is_refused_for_tiles(cli):
+    body = "mean = GlobalAveragePool(x) y = Sub(x, mean)"
+    model = write_model("(float[1,3,h,w] x) => (float[1,3,h,w] y)", body)
+    report = cli("run", model, "photo.png", "--tile", "8", status=1)
+    assert "GlobalAveragePool" in report and "Leave out --tile" in report and "--size" in report
+
+
+def test_a_picture_may_be_larger_than_a_texture(cli):
+    strip = noise((17000, 2))
+    Image.fromarray(strip).save("photo.png")
+    for options in ("--tile 9000", "", "--size 64x2"):
+        cli("run", write_identity(), "photo.png", *options.split())
+        assert "size" in options or (read("photo-out.png") == strip).all()
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_alpha_is_kept(cli, channels):
+    sprite = noise((20, 12), 4)
+    sprite[..., :3] = sprite[..., :3] if channels > 1 else sprite[..., :1]
+    Image.fromarray(sprite).save("photo.png")
+    net = Net(channels=channels)
+    onnx.save(net.model(net.resize(net.input, 2, "linear")), "model.onnx")
+    assert "Warning" not in cli("run", "model.onnx", "photo.png")
+    np.testing.assert_allclose(read("photo-out.png"), cv2.resize(sprite / 1, None, fx=2, fy=2), atol=1)
+    assert "transparency is lost" in cli("run", "model.onnx", "photo.png", "-o", "out.jpg")
+
+
+def test_depth_and_range_are_kept_where_the_file_can_hold_them(cli):
+    model, deep = write_identity(), RGB.astype(np.uint16) * 251
+    cv2.imwrite("deep.png", deep)
+    cli("run", model, "deep.png")
+    np.testing.assert_array_equal(cv2.imread("deep-out.png", cv2.IMREAD_UNCHANGED), deep)
+    cv2.imwrite("sun.hdr", RGB.astype(np.float32) / 8)
+    assert "Warning" not in cli("run", model, "sun.hdr")
+    light = cv2.imread("sun.hdr", cv2.IMREAD_UNCHANGED)
+    np.testing.assert_allclose(cv2.imread("sun-out.hdr", cv2.IMREAD_UNCHANGED), light, atol=1e-6)
+    assert "clamped" in cli("run", model, "sun.hdr", "-o", "out.png")
+    np.testing.assert_allclose(cv2.imread("out.png"), 255 * light.clip(0, 1), atol=0.51)
+    assert "takes integers" in cli("run", write_identity("uint8[1,h,w,3]"), "sun.hdr")
+
+
+@pytest.mark.slow
+def test_a_luma_upscaler_of_a_fixed_size_takes_1080p(cli):
+    picture, file = large_picture((1920, 1080)), "super_resolution_x3.onnx"
+    Image.fromarray(picture).save("photo.png")
+    assert " tiles of " in cli("run", shared_file(f"models/{file}"), "photo.png")
+    assert abs(read("photo-out.png") - reference.filtered(file, picture)).max() <= 1
 
 
 def test_pictures_as_people_save_them(cli):
@@ -154,6 +247,7 @@ def test_a_video_is_run_frame_by_frame(cli):
         ("model.onnx photo.png --range 1,1", 2, "must differ"),
         ("model.onnx photo.png --range 0,nan", 2, "like 0,255"),
         ("model.onnx photo.png --size 0x4", 2, "at least 1"),
+        ("model.onnx photo.png --tile 0", 2, "side in pixels"),
         ("model.onnx photo.png --draw mask", 1, "Its outputs are 'y'"),
     ],
 )
@@ -193,11 +287,11 @@ def test_names_from_a_model_reach_the_terminal_as_text(cli):
     ],
 )
 def test_which_outputs_are_pictures(shape, layout):
-    assert picture_layout(shape, PORT, (64, 48)) == layout
+    assert output_layout(shape, PORT, (64, 48)) == layout
 
 
 def paint(values):
-    return Painter.of(values, "hwc", RGB, (20, 12), UNIT, None)(values, RGB)
+    return Painter.of(values, "hwc", RGB, UNIT, None)(values, RGB, (20, 12), RGB.dtype).squeeze()
 
 
 @pytest.mark.parametrize(("black", "white"), [(0, 1), (-1, 1), (0, 255)])

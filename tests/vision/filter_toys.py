@@ -1,5 +1,6 @@
 """Picture-to-picture networks in ONNX's own operators, and onnxruntime's result for a whole picture."""
 
+import cv2
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -140,6 +141,15 @@ def random_filter(seed):
 
 def noise(size, channels=3, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (size[1], size[0], channels), np.uint8)
+
+
+def large_picture(size):
+    detail = noise(size).astype(np.int16) // 8 - 16
+    return (
+        (cv2.resize(noise((48, 27), seed=1), size, interpolation=cv2.INTER_CUBIC) + detail)
+        .clip(0, 255)
+        .astype("u1")
+    )
 
 
 def whole(model, picture, multiple=1, scale=1, border=0):

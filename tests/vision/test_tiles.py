@@ -19,7 +19,7 @@ from tests.support.samples import shared_file
 from tests.support.simulated_gpu import SimulatedGpu
 from tests.support.tracing import Trace
 from tests.vision import reference, toys
-from tests.vision.filter_toys import Net, filtered, noise, random_filter, whole
+from tests.vision.filter_toys import Net, filtered, large_picture, noise, random_filter, whole
 from tests.vision.loops import next_result
 
 UPSCALER = ASSETS / "upscale_x2.onnx"
@@ -239,15 +239,6 @@ def test_ten_times_the_pixels_take_no_more_working_memory(ctx):
             task(ctx.texture(size, 4))
             memory.append(working_bytes(task))
     assert memory[1] <= 1.2 * memory[0]
-
-
-def large_picture(size):
-    detail = noise(size).astype(np.int16) // 8 - 16
-    return (
-        (cv2.resize(noise((48, 27), seed=1), size, interpolation=cv2.INTER_CUBIC) + detail)
-        .clip(0, 255)
-        .astype("u1")
-    )
 
 
 @pytest.mark.slow

@@ -1,31 +1,22 @@
-"""Turns a picture into the input of an image model."""
+"""The input of an image model, and the options of `tensel run` as the transform that feeds it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+import tensel.functional as F
+from tensel import FunctionalGraph, Model, TextureTransform
 from tensel._base.errors import InputError
 from tensel._cli.common import format_shape
+from tensel._model import with_shapes
+from tensel._textures.channels import normalisation
+from tensel.vision._models.feeding import as_input, natural_range
+from tensel.vision._models.layouts import LAYOUTS, picture_shape, rearranged
 
-if TYPE_CHECKING:
-    from tensel import Model
-
-Size = tuple[int, int]
-
-# One letter an axis, the usual ones first.
-LAYOUTS = ("nchw", "nhwc", "chw", "hwc", "nhw", "hw")
 # Also by preference, should two axes look like channels. None is a dynamic count, which is fed as colour.
 _CHANNEL_COUNTS = (3, 1, 4, None)
-
-
-def resized(image: np.ndarray, size: Size) -> np.ndarray:
-    import cv2
-
-    shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
 @dataclass(frozen=True)
@@ -70,21 +61,19 @@ class ImagePort:
     def channels(self) -> int:
         return self.sizes.get("c", 3) if "c" in self.layout else 1
 
-    def size_for(self, wanted: Size) -> Size:
+    def size_for(self, wanted: tuple) -> tuple:
         return self.sizes.get("w", wanted[0]), self.sizes.get("h", wanted[1])
 
-    def shape(self, size: Size) -> tuple[int, ...]:
-        sizes = {"n": self.sizes.get("n", 1), "c": self.channels, "w": size[0], "h": size[1]}
-        return tuple(sizes[axis] for axis in self.layout)
+    def shape(self, size: tuple) -> tuple:
+        return picture_shape(self.layout, size, self.channels, self.sizes.get("n", 1))
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """What black and white become in each channel of the model, and the order of those channels."""
+class Feeding:
+    """`transform` makes the float pixels, channels first, that the models from `model_for` take."""
 
-    black: np.ndarray
-    white: np.ndarray
-    order: str
+    port: ImagePort
+    transform: TextureTransform
 
     @classmethod
     def of(
@@ -94,7 +83,7 @@ class Encoding:
         mean: tuple[float, ...],
         std: tuple[float, ...],
         order: str,
-    ) -> Encoding:
+    ) -> Feeding:
         for option, values in (("--mean", mean), ("--std", std)):
             if len(values) not in (1, port.channels):
                 raise InputError(
@@ -104,31 +93,26 @@ class Encoding:
         if 0 in std:
             raise InputError("--std cannot be 0: the values are divided by it.")
         ends = value_range or natural_range(port.dtype)
-        black, white = (np.broadcast_to((end - np.array(mean)) / std, port.channels) for end in ends)
-        return cls(black, white, order)
+        return cls(port, TextureTransform(swizzle=f"{order}a", value_range=ends, mean=mean, std=std))
 
-    def encode(self, rgb: np.ndarray, port: ImagePort, size: Size) -> np.ndarray:
-        import cv2
+    @property
+    def order(self) -> str:
+        return self.transform.swizzle[:3]
 
-        pixels = resized(rgb.astype(np.float32) / 255, size)
-        if port.channels == 1:
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
-        elif self.order == "bgr":
-            pixels = pixels[..., ::-1]
-        if port.channels == 4:
-            pixels = np.dstack([pixels, np.ones(pixels.shape[:2], np.float32)])
-        values = self.black + pixels * (self.white - self.black)
-        if port.dtype.kind != "f":
-            limits = (
-                (0, 1) if port.dtype.kind == "b" else (np.iinfo(port.dtype).min, np.iinfo(port.dtype).max)
-            )
-            values = np.rint(values).clip(*limits)
-        values = np.einsum(f"nhwc->{port.layout}", values[None])
-        return np.broadcast_to(values, port.shape(size)).astype(port.dtype, order="C")
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """What black and white become in each channel of the model."""
+        count = self.port.channels
+        scales, black = np.transpose([normalisation(self.transform, index, count) for index in range(count)])
+        return black, black + scales
 
+    def pixel_shape(self, size: tuple) -> tuple:
+        return picture_shape("nchw", size, max(self.port.channels, 3))
 
-def natural_range(dtype: np.dtype) -> tuple[float, float]:
-    """Black and white, as pictures of this type are usually stored."""
-    if dtype.kind in "fb":
-        return 0, 1
-    return (-128, 127) if dtype == np.int8 else (0, 255)
+    def model_for(self, model: Model, size: tuple) -> Model:
+        """`size` may have names in place of numbers. Each item of a batch gets the same picture."""
+        port, graph = self.port, FunctionalGraph()
+        pixels = graph.add_input("float32", self.pixel_shape(size))
+        picture = rearranged(as_input(pixels, self.transform, port.channels, port.dtype), "nchw", port.layout)
+        batch = F.concat([picture] * port.sizes.get("n", 1), 0)
+        return graph.compile(F.forward(with_shapes(model, {port.name: port.shape(size)}), batch))

@@ -1,4 +1,4 @@
-"""The files that `tensel run` reads and writes. Pictures are 8-bit RGB arrays, top row first."""
+"""The files that `tensel run` reads and writes. Pictures are RGB or RGBA arrays, top row first."""
 
 from __future__ import annotations
 
@@ -13,9 +13,14 @@ import numpy as np
 from tensel._base.errors import InputError
 from tensel._base.files import note_input, replacing
 from tensel._base.packages import require
+from tensel._media.images import white_of
+from tensel._media.picture_reader import decode_picture
 from tensel._media.video_reader import VideoReader
 
 ARRAYS_SUFFIX = ".npz"
+ALPHA_SUFFIXES = (".png", ".tif", ".tiff", ".webp", ".avif", ".jp2", ".exr")
+# The formats that hold more than 8 bits, by the kind of number.
+_DEEP_SUFFIXES = {"u": (".png", ".tif", ".tiff"), "f": (".hdr", ".pfm", ".exr", ".tif", ".tiff")}
 
 
 class Media:
@@ -29,12 +34,33 @@ class Media:
             self.video = VideoReader(path)
             picture = self.video.sample()  # videos often start black, which says nothing of a model's output
         self.sample = as_rgb(picture)
+        suffix = ".mp4" if self.video else path.suffix if self.sample.dtype.kind == "f" else ""
+        is_kept = self.video or suffix.lower() in _DEEP_SUFFIXES["f"]
+        self.default_output = Path(f"{path.stem}-out{suffix if is_kept else '.png'}")
+
+    def depth_in(self, output: Path) -> np.dtype:
+        """The picture's own type if that file can hold it, or else bytes."""
+        own = self.sample.dtype
+        return own if output.suffix.lower() in _DEEP_SUFFIXES[own.kind] else np.dtype(np.uint8)
 
 
-def as_rgb(bgr: np.ndarray) -> np.ndarray:
+def as_rgb(picture: np.ndarray) -> np.ndarray:
+    """From grey, BGR or BGRA. It keeps only an alpha that is not all opaque."""
     import cv2
 
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    channels = np.atleast_3d(picture).shape[2]
+    if channels == 4 and (picture[..., 3] != white_of(picture.dtype)).any():
+        return cv2.cvtColor(picture, cv2.COLOR_BGRA2RGBA)
+    return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB if channels == 1 else cv2.COLOR_BGR2RGB)
+
+
+def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    import cv2
+
+    if size == image.shape[1::-1]:
+        return image
+    shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
 def _decode_picture(path: Path) -> np.ndarray | None:
@@ -45,7 +71,11 @@ def _decode_picture(path: Path) -> np.ndarray | None:
         return None
     try:
         # Mapped, so that a long video is not read only to find that it is no picture.
-        return cv2.imdecode(np.memmap(path, mode="r")[: 2**31 - 1], cv2.IMREAD_COLOR)
+        data = np.memmap(path, mode="r")[: 2**31 - 1]
+        picture = decode_picture(data)
+        if picture is None or picture.dtype in (np.uint8, np.uint16, np.float32):
+            return picture
+        return cv2.imdecode(data, cv2.IMREAD_COLOR)
     except cv2.error as error:
         raise InputError(
             f"OpenCV cannot read {path} ({error.err}). Save it smaller, as PNG or JPEG."

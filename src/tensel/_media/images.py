@@ -158,14 +158,14 @@ def _shown(picture: np.ndarray, letters: Sequence[str]) -> np.ndarray:
     shown = np.empty((*picture.shape[:2], len(letters)), picture.dtype)
     for color, letter in enumerate(letters):
         index = PLAIN_SWIZZLE[: picture.shape[2]].find(letter)
-        shown[..., color] = picture[..., index] if index >= 0 else _white(picture.dtype) * (letter in "1A")
+        shown[..., color] = picture[..., index] if index >= 0 else white_of(picture.dtype) * (letter in "1A")
     return shown
 
 
 def _as_bytes(source: Holder) -> np.ndarray:
     """Grey, RGB or RGBA."""
     picture, swizzle = _download(source)
-    count, white = picture.shape[2], _white(picture.dtype)
+    count, white = picture.shape[2], white_of(picture.dtype)
     is_grey, has_alpha = count == 1 and swizzle in (PLAIN_SWIZZLE, _GREY), swizzle[3] in PLAIN_SWIZZLE[:count]
     picture = _shown(picture, swizzle[: 1 if is_grey else 4 if has_alpha else 3])
     if picture.dtype == np.uint8:
@@ -247,10 +247,10 @@ def _as_stored(picture: np.ndarray, is_bgr: bool, out: Surface) -> np.ndarray:
     stored = np.empty((*picture.shape[:2], len(wanted)), picture.dtype)
     for place, channel in enumerate(wanted):
         stored[..., place] = (
-            picture[..., channel] if channel < count else _white(picture.dtype) * (channel == 3)
+            picture[..., channel] if channel < count else white_of(picture.dtype) * (channel == 3)
         )
     return stored
 
 
-def _white(dtype: np.dtype) -> int:
+def white_of(dtype: np.dtype) -> int:
     return np.iinfo(dtype).max if dtype.kind == "u" else 1

@@ -27,14 +27,24 @@ def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read the picture {os.fspath(path)!r}: {cause}. Check the path.") from None
     try:
-        # By keyword: OpenCV 4 and 5 order these arguments differently.
-        picture, kinds, metadata = cv2.imdecodeWithMetadata(data, flags=cv2.IMREAD_UNCHANGED)
+        picture = decode_picture(data)
     except cv2.error:
         picture = None
     if picture is None:
         raise InputError(
             f"{os.fspath(path)!r} is damaged, or not a picture that OpenCV reads. Save it as PNG or JPEG."
         )
+    return picture
+
+
+def decode_picture(data: np.ndarray) -> np.ndarray | None:
+    """As `read_picture`, from a file's bytes. It gives None or raises cv2.error where OpenCV does."""
+    import cv2
+
+    # By keyword: OpenCV 4 and 5 order these arguments differently.
+    picture, kinds, metadata = cv2.imdecodeWithMetadata(data, flags=cv2.IMREAD_UNCHANGED)
+    if picture is None:
+        return None
     # OpenCV turns a picture upright only in the modes that drop its alpha.
     for kind, block in zip(kinds, metadata, strict=False):
         if kind == cv2.IMAGE_METADATA_EXIF:

@@ -25,14 +25,16 @@ def as_bgr(image: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(channels[..., [2, 1, 0] if channels.shape[2] >= 3 else [0, 0, 0]])
 
 
-def save_picture(path: Path, image: np.ndarray) -> None:
-    """Writes 8-bit grey or RGB pixels, top row first."""
+def save_picture(path: Path, image: np.ndarray, keeps_alpha: bool = False) -> None:
+    """Writes grey, RGB or RGBA pixels, top row first, of a type that the format holds."""
     check_picture_path(path)
     import cv2
 
-    is_grey = np.atleast_3d(image).shape[2] == 1
+    channels = np.atleast_3d(image).shape[2]
+    if channels > 1:
+        image = cv2.cvtColor(image, cv2.COLOR_RGBA2BGRA) if keeps_alpha and channels == 4 else as_bgr(image)
     # cv2.imwrite cannot open a non-ASCII path on Windows, and gives no reason when it fails.
-    encoded, data = cv2.imencode(path.suffix, image if is_grey else as_bgr(image))
+    encoded, data = cv2.imencode(path.suffix, image)
     if not encoded:
         raise InputError(f"The {path.suffix} format cannot hold this picture. End the name in .png.")
     write_atomically(path, data.tobytes())

@@ -24,8 +24,7 @@ def _is_picture(network: Network, channels: int) -> bool:
 
 
 def _has_no_classes(network: Network) -> bool:
-    lineage = network.lineage()
-    return not lineage.choices and not lineage.last & {"Softmax", "LogSoftmax"}
+    return not network.lineage().has_classes
 
 
 def _ends_in_tanh(network: Network) -> bool:

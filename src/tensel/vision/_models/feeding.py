@@ -15,7 +15,7 @@ from tensel.vision._models.family import Family
 from tensel.vision._models.layouts import picture_shape
 from tensel.vision._models.network import Network
 
-_LUMA = {"r": 0.299, "g": 0.587, "b": 0.114}
+LUMA = {"r": 0.299, "g": 0.587, "b": 0.114}
 
 
 def transform_for(
@@ -48,7 +48,7 @@ def colours(network: Network, transform: TextureTransform) -> int:
 
 
 def luma(transform: TextureTransform, pixels: FunctionalTensor) -> FunctionalTensor:
-    weights = np.array([_LUMA.get(letter, 0) for letter in transform.swizzle[:3]], np.float32)
+    weights = np.array([LUMA.get(letter, 0) for letter in transform.swizzle[:3]], np.float32)
     weighted = pixels * (weights / (weights.sum() or 1)).reshape(picture_shape(transform.layout, (1, 1), 3))
     return F.reduce_sum(weighted, transform.layout.index("c"), keepdim=True)
 

@@ -55,6 +55,11 @@ class Lineage:
         return bool(self.last) and self.last <= _BOUNDED
 
     @property
+    def has_classes(self) -> bool:
+        """Whether they are class numbers, or end in a softmax."""
+        return bool(self.choices or self.last & {"Softmax", "LogSoftmax"})
+
+    @property
     def is_decoded(self) -> bool:
         """Whether they pass through a grid or a curve, as finished boxes do."""
         return self.has_grid or bool(self.operators & {"Exp", "Sigmoid", "Softmax", "Tanh", "Pow"})

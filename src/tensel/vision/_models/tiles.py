@@ -112,7 +112,7 @@ class Tiler:
         self, device: Device, probe: Probe, sizes: Sizes, tile: TileOption, options: Options
     ) -> None:
         self._probe, self.sizes, self._tile, self._options = probe, sizes, tile, options
-        self._limit = target_for(device).buffer_bytes
+        self._limit, self._longest = target_for(device).buffer_bytes, device.limits.texture_size
         self.tiling = lru_cache(_REMEMBERED)(self._tiling)
         if isinstance(tile, int):
             try:
@@ -126,6 +126,7 @@ class Tiler:
     def _tiling(self, picture: Size) -> Tiling:
         inputs = self.sizes.inputs(self._probe, picture)
         fits = self._probe.largest(inputs[0]) <= min(self._limit, _MOST_WHOLE_BYTES)
+        fits &= max(picture) <= self._longest
         remedy = f"Give a smaller {self._options.size}, or run it in tiles with {self._options.tile}"
         if self._tile is not None and (self._tile != "auto" or self.sizes.is_fixed or not fits):
             for padded in inputs:
