@@ -30,10 +30,10 @@ _IN_33 = """ActiveTexture BeginQuery BeginTransformFeedback BindBuffer BindBuffe
     GetRenderbufferParameteriv GetSamplerParameteriv GetString GetTexImage GetTexLevelParameteriv
     GetTexParameteriv IsBuffer IsEnabled IsEnabledi IsFramebuffer IsProgram IsQuery IsSampler IsTexture
     PixelStorei PolygonMode ReadBuffer ReadPixels SamplerParameteri TexBuffer TexImage2D TexParameteri
-    TexSubImage2D Uniform1i Uniform4iv UseProgram Viewport
+    TexSubImage2D Uniform1i Uniform4iv UseProgram Viewport Scissor
     GetVertexAttribiv IsVertexArray PrimitiveRestartIndex VertexAttribDivisor"""
 # glQueryCounter is in neither list: a Mac has it, but it does not work there.
-_IN_41 = "BlendEquationSeparatei BlendFuncSeparatei GetFloati_v ViewportIndexedf"
+_IN_41 = "BlendEquationSeparatei BlendFuncSeparatei GetFloati_v ScissorIndexed ViewportIndexedf"
 _NEWER_TARGETS = (api.SHADER_STORAGE_BUFFER, api.QUERY_BUFFER)
 _NEWER_METHODS = (
     (moderngl.Context, "compute_shader"),

@@ -158,6 +158,8 @@ _SIGNATURES = {
     "QueryCounter": "v uu",
     "ReadBuffer": "v u",
     "SamplerParameteri": "v uui",
+    "Scissor": "v iiii",
+    "ScissorIndexed": "v uiiii",
     "TexBuffer": "v uuu",
     "TexImage2D": "v uiiiiiuup",
     "TexParameteri": "v uui",

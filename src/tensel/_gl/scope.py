@@ -44,7 +44,7 @@ _READ_BUFFER = 0x0C02
 _COLOR = 0x1800
 _VIEWPORT = 0x0BA2
 _COLOR_WRITEMASK = 0x0C23
-_BLEND, _SCISSOR_TEST = 0x0BE2, 0x0C11
+_BLEND, _SCISSOR_TEST, _SCISSOR_BOX = 0x0BE2, 0x0C11, 0x0C10
 _BLEND_EQUATIONS = (0x8009, 0x883D)
 _ONE, _ONE_MINUS_SRC_ALPHA, _FUNC_ADD = 1, 0x0303, 0x8006
 _POLYGON_MODE, _FILL = 0x0B40, 0x1B02
@@ -94,6 +94,7 @@ class _Defaults:
         self.has_viewports = api.has_feature(device.ctx, 410, "GL_ARB_viewport_array")
         self.has_blend_functions = device.ctx.version_code >= 400
         self.set_viewport = partial(gl.ViewportIndexedf, 0) if self.has_viewports else gl.Viewport
+        self.set_scissor = partial(gl.ScissorIndexed, 0) if self.has_viewports else gl.Scissor
 
 
 class StateScope(Held):
@@ -297,6 +298,13 @@ class StateScope(Held):
         factors(_ONE, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
         self.on_exit(equations, *map(gl.integer, _BLEND_EQUATIONS))
         equations(_FUNC_ADD, _FUNC_ADD)
+
+    def scissor(self, box: tuple[int, int, int, int]) -> None:
+        """After `draw_to`: nothing lands outside the box, whatever the viewport."""
+        gl, set_scissor = self._gl, self.device.service(_Defaults).set_scissor
+        self._switch_first(_SCISSOR_TEST, True)
+        self.on_exit(set_scissor, *gl.ask(gl.GetIntegerv, _SCISSOR_BOX))
+        set_scissor(*box)
 
     def encode_srgb(self) -> None:
         """After `draw_to`: an sRGB target takes fragments for light, and encodes them."""
