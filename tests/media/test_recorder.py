@@ -86,12 +86,13 @@ def test_every_kind_of_picture_keeps_its_colours_and_is_upright(ctx, path):
     srgb = ctx.texture(plain.size, 4, opaque[::-1].tobytes(), internal_format=0x8C43)
     swizzled = ctx.texture(plain.size, 4, opaque[::-1, :, [2, 1, 0, 3]].tobytes())
     swizzled.swizzle = "BGRA"
+    top_first = ts.wrap(ctx, ctx.texture(plain.size, 3, CARD.tobytes()), top_first=True)
     sampled = ctx.simple_framebuffer(plain.size, samples=4)
     ts.vision.Overlay(ctx, sampled).picture(plain)
     cv2.imwrite(str(path.with_name("card.png")), CARD[..., ::-1])
     with ts.Camera(ctx, path.with_name("card.png")) as camera:
-        pictures = record(ctx, path, plain, clear, bright, srgb, swizzled, sampled, camera)
-    assert len(pictures) == 7
+        pictures = record(ctx, path, plain, clear, bright, srgb, swizzled, sampled, camera, top_first)
+    assert len(pictures) == 8
     for each in pictures:
         check_card(each)
 

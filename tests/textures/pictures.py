@@ -1,5 +1,7 @@
 """Textures made and read by moderngl alone, and the arithmetic that tensel's should match."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 
@@ -27,6 +29,13 @@ def upload(ctx, picture, **options):
 def read(texture):
     dtype = next(name for name, code in _TYPES.items() if code == texture.dtype)
     return np.frombuffer(texture.read(), dtype).reshape(texture.height, texture.width, -1)[::-1]
+
+
+def region_of(owner, x, y, width, height, z=0):
+    """With what pyglet's TextureRegion has. `owner` is another, or a texture of moderngl's."""
+    if hasattr(owner, "glo"):
+        owner = SimpleNamespace(id=owner.glo, tex_coords=())
+    return SimpleNamespace(id=owner.id, tex_coords=(), owner=owner, x=x, y=y, z=z, width=width, height=height)
 
 
 def seen(ctx, source, size, channels, dtype="float32", **fields):

@@ -11,21 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tensel as ts
 from tests.support.host import Host, RawGL, live_objects, snapshot
-from tests.textures.pictures import draw, noise, read, seen, upload
+from tests.textures.pictures import draw, noise, read, region_of, seen, upload
 
 either_order = pytest.mark.parametrize("top_first", [False, True])
-RECTANGLE = 0x84F5
+RECTANGLE, RENDERBUFFER_BINDING = 0x84F5, 0x8CA7
 
 
 def stored(ctx, picture, top_first, **options):
     return upload(ctx, picture[::-1] if top_first else picture, **options)
-
-
-def region_of(owner, x, y, width, height, z=0):
-    """With what pyglet's TextureRegion has. `owner` is another, or a texture of moderngl's."""
-    if hasattr(owner, "glo"):
-        owner = SimpleNamespace(id=owner.glo, tex_coords=())
-    return SimpleNamespace(id=owner.id, tex_coords=(), owner=owner, x=x, y=y, z=z, width=width, height=height)
 
 
 @either_order
@@ -94,11 +87,14 @@ def test_the_kind_of_a_name_is_found_and_leaves_no_error(ctx):
     layers = ctx.texture_array((6, 4, 2), 4, np.stack([1 - picture, picture]).tobytes(), dtype="f4")
     samples = ctx.texture((6, 4), 4, samples=4, dtype="f4")
     draw(ctx, picture[::-1], samples)
+    hosts = ctx.texture_array((1, 1, 1), 1)
+    hosts.use(0)
     for name, layer in (rectangle, None), (layers.glo, 1), (samples.glo, None):
         for _ in range(2):
             wrapped = ts.wrap(ctx, name, top_first=True, layer=layer)
             assert_allclose(ts.image_from_texture(wrapped), picture, atol=1e-6)
             assert ctx.error == "GL_NO_ERROR"
+    assert (gl.get(0x8C1D), gl.get(0x84F6)) == (hosts.glo, 0)  # what the host had bound
     gl.delete("Textures", rectangle)
 
 
@@ -128,17 +124,18 @@ def test_each_attachment_of_a_framebuffer_is_a_picture(ctx, kind):
     detected = ctx.detect_framebuffer(framebuffer.glo)
     _ = ctx.error  # moderngl's own
     with Host(ctx):
-        state = snapshot(ctx)
+        state = snapshot(ctx), RawGL(ctx).get(RENDERBUFFER_BINDING)
         for number, picture in enumerate(pictures):
             draw(ctx, picture, ts.wrap(ctx, detected, attachment=number))
-        objects = None
+        objects = []
         for _ in range(2):
             for number, picture in enumerate(pictures):
                 for source in ts.wrap(ctx, framebuffer, attachment=number), colors[number]:
                     assert_array_equal(seen(ctx, source, (6, 4), picture.shape[2]), picture)
             assert_allclose(seen(ctx, ts.wrap(ctx, detected, attachment="depth"), (6, 4), 1), 0.25, atol=1e-6)
-            assert objects in (None, objects := live_objects(ctx))
-        assert snapshot(ctx) == state
+            objects.append(live_objects(ctx))
+        assert objects[0] == objects[1]
+        assert (snapshot(ctx), RawGL(ctx).get(RENDERBUFFER_BINDING)) == state
     if not samples:
         second = np.frombuffer(framebuffer.read(components=2, attachment=1, dtype="f4"), np.float32)
         assert_array_equal(second.reshape(4, 6, 2)[::-1], pictures[1])

@@ -13,9 +13,9 @@ import tensel as ts
 from tensel import vision
 from tensel._gl import pixels
 from tensel._textures import convert, geometry, parts
-from tests.support.host import RawGL
+from tests.support.host import Host, RawGL, snapshot
 from tests.support.samples import shared_file, task_model
-from tests.textures.pictures import noise, read, upload
+from tests.textures.pictures import noise, read, region_of, upload
 from tests.vision import test_motion as motion
 from tests.vision import toys
 from tests.vision.loops import PATCH, TASKS, next_result, values
@@ -139,6 +139,18 @@ def test_an_overlay_reads_and_draws_in_either_row_order(ctx):
         overlay.target = flipped
         draw_all(overlay, top_first(ctx, picture), top_first(ctx, backdrop), mask)
         assert_allclose(read(flipped.source)[::-1], expected, atol=3)
+
+
+def test_an_overlay_stays_in_its_region_of_an_atlas(ctx):
+    atlas = upload(ctx, np.zeros((12, 16, 3), np.uint8))
+    with Host(ctx):
+        state = snapshot(ctx)
+        with vision.Overlay(
+            ctx, ts.wrap(ctx, region_of(atlas, 4, 3, 8, 6)), viewport=(-3, 2, 20, 20)
+        ) as overlay:
+            overlay.picture(np.ones((2, 2, 3)))
+        assert snapshot(ctx) == state
+    assert_array_equal(read(atlas), np.pad(np.full((4, 8, 3), 255), [(3, 5), (4, 4), (0, 0)]))
 
 
 def test_an_overlay_draws_into_the_framebuffer_and_viewport_that_are_bound(ctx):

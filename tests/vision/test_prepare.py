@@ -26,6 +26,12 @@ def picture_in(ctx, kind):
         picture = ctx.framebuffer(ctx.renderbuffer(SIZE, samples=4 * (kind == "multisampled")))
         picture.clear(1, 0, 0, 1)
         return picture
+    if kind == "top first":
+        return ts.wrap(
+            ctx, ctx.texture(SIZE, 4, np.dstack([pixels, pixels[..., 0]]).tobytes()), top_first=True
+        )
+    if kind in ("array", "surface"):
+        return pixels if kind == "array" else ts.surface_from_texture(ts.texture_from_image(ctx, pixels))
     if kind == "srgb":
         return ts.texture_from_image(ctx, pixels, out=ctx.texture(SIZE, 4, internal_format=0x8C43))
     return ts.texture_from_image(ctx, pixels, out=ctx.texture(SIZE, int(kind[0]), dtype=kind[1:]))
@@ -73,6 +79,7 @@ def frames_compile_nothing(names, like, kinds):
     ("like", "kinds"),
     [
         ("size", ["3f1", "4f1", "4f2", "3f4", "srgb", "grey", "framebuffer"]),
+        pytest.param("size", ["top first", "array", "surface"], marks=pytest.mark.slow),
         *(
             pytest.param("picture", [kind], marks=pytest.mark.slow)
             for kind in ("multisampled", "4nu2", "3f2")

@@ -142,6 +142,8 @@ class Surfaces:
             self._draw_to_hosts(scope, surface.name, surface.in_memory(box))
             return
         scope.draw_to(self._framebuffer, surface.in_memory(box))
+        if surface.corner is not None:
+            scope.scissor(surface.in_memory())
         self._attach(scope, api.DRAW_FRAMEBUFFER, surface)
         if not is_complete(self._gl, api.DRAW_FRAMEBUFFER):
             raise DeviceError(
