@@ -11,6 +11,7 @@ import pytest
 import tensel as ts
 from tensel._scripting import watcher
 from tests.support.platforms import symlink
+from tests.support.waiting import until
 
 
 def version(name, start="", update="", draw="", stop=""):
@@ -244,8 +245,10 @@ def test_a_link_follows_its_target_and_can_be_pointed_elsewhere(script, tmp_path
 def test_a_folder_that_is_replaced(script):
     script.open(version("a"))
     script.tick()
-    shutil.rmtree(script.path.parent)
-    script.path.parent.mkdir()
+    folder = script.path.parent
+    # Windows refuses at the moment when the watcher is looking.
+    until(lambda: shutil.rmtree(folder, ignore_errors=True) or not folder.exists())
+    folder.mkdir()
     for name in "bc":
         script.save(version(name))
         assert script.tick()[-2:] == frame(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
 import time
 from collections import deque
@@ -43,6 +44,8 @@ class Watcher:
             # No event comes from a network drive, a folder that was replaced or a link's new target.
             rust_timeout=250,
             yield_on_timeout=True,
+            # To send events Windows holds the folder open, and then nobody could replace it.
+            force_polling=sys.platform == "win32" or None,
             stop_event=self._stop,
         )
         self._thread = threading.Thread(target=self._run, args=[changes], name="tensel watcher", daemon=True)
