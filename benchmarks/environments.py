@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -14,25 +15,29 @@ _MESA = HOME / "mesa"
 _SYSTEM_LAVAPIPE = Path("/usr/share/vulkan/icd.d")
 
 
-def _run(*command: object) -> None:
-    subprocess.run([str(part) for part in command], check=True)
+def run(*command: object, **options: Any) -> None:
+    subprocess.run([str(part) for part in command], check=True, **options)
+
+
+def install(*packages: str) -> None:
+    run(*["sudo"] * (os.geteuid() != 0), "apt-get", "install", "-y", *packages)
 
 
 def set_up() -> None:
     if not (HOME / "peers" / "ready").exists():
-        _run(sys.executable, "-m", "venv", HOME / "peers")
+        run(sys.executable, "-m", "venv", HOME / "peers")
         pip = (PEER_PYTHON, "-m", "pip", "install", "--quiet")
-        _run(*pip, "numpy", "ai-edge-litert", "onnxruntime-webgpu")
-        _run(*pip, "--no-deps", "ncnn", "pnnx")  # their dependencies are several GB that we do not use
+        run(*pip, "numpy", "ai-edge-litert", "onnxruntime-webgpu")
+        run(*pip, "--no-deps", "ncnn", "pnnx")  # their dependencies are several GB that we do not use
         (HOME / "peers" / "ready").touch()
     if not list(_MESA.glob("share/vulkan/icd.d/lvp_icd*.json")):
         if not shutil.which("micromamba"):
             sys.exit("Current Mesa comes from conda-forge: install micromamba first.")
-        _run(
+        run(
             "micromamba", "create", "-y", "-q", "-p", _MESA, "-c", "conda-forge", "mesalib", "libegl", "libgl"
         )
     if not list(_SYSTEM_LAVAPIPE.glob("lvp_icd*.json")):
-        _run(*["sudo"] * (os.geteuid() != 0), "apt-get", "install", "-y", "mesa-vulkan-drivers")
+        install("mesa-vulkan-drivers")
 
 
 def variables(mesa: str, shader_cache: Path) -> dict[str, str]:

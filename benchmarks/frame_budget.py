@@ -13,13 +13,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from inputs import input_shapes
 from onnx import TensorProto, helper, numpy_helper
 
 import tensel as ts
 from tensel._gl.device import Device
 from tensel._runtime.budget.allowance import Allowance
-
-FREE_SIZE = 320  # for a dynamic dimension that is not the batch
 
 
 def large_convolution():
@@ -36,8 +35,7 @@ def large_convolution():
 
 def inputs_for(ctx, model):
     tensors = []
-    for port in model.inputs:
-        shape = [s if isinstance(s, int) else FREE_SIZE if axis else 1 for axis, s in enumerate(port.shape)]
+    for port, shape in zip(model.inputs, input_shapes(model), strict=True):
         tensors.append(ts.Tensor.from_numpy(ctx, np.random.default_rng(0).random(shape).astype(port.dtype)))
     return tensors
 
