@@ -7,6 +7,7 @@ Where your face is first seen is the centre, and C sets it again. Space starts a
 """
 
 import argparse
+import contextlib
 import itertools
 import os
 import random
@@ -29,7 +30,7 @@ REACH = 3.0  # a third of the camera's view spans the whole window
 STAR, GEM, ROCK, SHIP, SPARK = range(5)
 SHIP_RADIUS = 26
 
-VERTEX = """#version 430 core
+VERTEX = """#version 330 core
 uniform vec2 window;
 in vec2 centre, radius;
 in float angle, kind;
@@ -41,7 +42,7 @@ void main() {
     vec2 pixel = centre + mat2(cos(angle), sin(angle), -sin(angle), cos(angle)) * (p * radius);
     gl_Position = vec4((pixel / window * 2.0 - 1.0) * vec2(1.0, -1.0), 0.0, 1.0);
 }"""
-FRAGMENT = """#version 430 core
+FRAGMENT = """#version 330 core
 uniform sampler2D picture;
 in vec2 p;
 flat in int shape;
@@ -167,12 +168,16 @@ def open_window(headless):
         return ctx
     if pygame.display.get_driver() == "offscreen":  # what SDL falls back to, and nobody could see or quit
         sys.exit("There is no display. Try --headless.")
-    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MAJOR_VERSION, 4)
-    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MINOR_VERSION, 3)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_PROFILE_MASK, pygame.GL_CONTEXT_PROFILE_CORE)
-    pygame.display.set_mode((WIDTH, HEIGHT), pygame.OPENGL | pygame.DOUBLEBUF)
+    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_FORWARD_COMPATIBLE_FLAG, sys.platform == "darwin")
     pygame.display.set_caption("Gem Run")
-    return moderngl.create_context(require=430)
+    for major, minor in (4, 3), (4, 1), (3, 3):  # the first has compute shaders, and a Mac has the second
+        pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MAJOR_VERSION, major)
+        pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MINOR_VERSION, minor)
+        with contextlib.suppress(pygame.error):
+            pygame.display.set_mode((WIDTH, HEIGHT), pygame.OPENGL | pygame.DOUBLEBUF)
+            return moderngl.create_context()
+    sys.exit("No OpenGL 3.3 window could be opened. Try --headless, or run `tensel doctor`.")
 
 
 def main(options):

@@ -9,11 +9,9 @@ A result that takes several frames is moved along the scene's velocity buffer.
 """
 
 import argparse
-import itertools
 import os
 import sys
 
-import glfw
 import moderngl
 
 import tensel as ts
@@ -21,7 +19,7 @@ from tensel import vision
 
 BLOCKS = 16  # along each side of the field
 
-VERTEX = f"""#version 430 core
+VERTEX = f"""#version 330 core
 const int BLOCKS = {BLOCKS};
 uniform float now, before, aspect;
 out vec3 corner;
@@ -44,7 +42,7 @@ void main() {{
     gl_Position = place = place_at(now, cell);
     last_place = place_at(before, cell);
 }}"""
-FRAGMENT = """#version 430 core
+FRAGMENT = """#version 330 core
 uniform sampler2D picture;
 uniform bool has_picture;
 in vec3 corner;
@@ -85,61 +83,38 @@ class Scene:
         self.blocks.render(vertices=14, instances=BLOCKS**2)
 
 
-def open_window(size):
-    if glfw.init():
-        glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
-        glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
-        glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-        glfw.window_hint(glfw.RESIZABLE, False)
-        if window := glfw.create_window(*size, "Post-effect (drag the divider)", None, None):
-            glfw.make_context_current(window)
-            glfw.swap_interval(1)
-            return window, moderngl.create_context(require=430)
-    sys.exit("No OpenGL 4.3 window could be opened. Try --headless, or run `tensel doctor`.")
-
-
-def main(options):
-    window, ctx = (None, ts.create_context()) if options.headless else open_window(options.size)
-    screen = ctx.screen if window else ctx.simple_framebuffer(options.size)
-    (width, height), divider = screen.size, 0.5
-    scene = Scene(ctx, (options.size[0] // 2, options.size[1] // 2))
+def run(window, options):
+    ctx, (width, height), divider = window.ctx, options.size, 0.5
+    scene = Scene(ctx, (width // 2, height // 2))
     camera = options.source and ts.Camera(ctx, options.source, loop=True, stepped=options.headless)
     motion = None if options.no_reproject else scene.velocities
     effect = vision.ImageFilter(ctx, options.model, reproject=motion is not None).prepare(scene.target)
-    before = ctx.framebuffer(ctx.texture(screen.size, 4))
-    plain, filtered = vision.Overlay(ctx, before), vision.Overlay(ctx, screen)
+    before, after = (ctx.framebuffer(ctx.texture(options.size, 4)) for _ in range(2))
+    plain, filtered, shown = (vision.Overlay(ctx, target) for target in (before, after, ctx.screen))
 
-    for frame in itertools.count(1):
+    for _ in window:
         if camera:
             camera.update()
-        scene.draw((frame - 1) / 60 if options.frames else glfw.get_time(), camera and camera.texture)
+        scene.draw(window.frame / 60 if options.frames else window.seconds, camera and camera.texture)
         effect.update(scene.target, options.budget, motion=motion)
         filtered.picture(effect.result or scene.target)
 
         # The rest only shows the comparison.
+        if "left" in window.input.buttons:
+            divider = min(max(window.input.mouse[0] / window.size[0], 0), 1)
         split = round(divider * width)
         plain.picture(scene.target)
-        screen.use()
-        screen.scissor = (0, 0, split, height)
-        ctx.copy_framebuffer(screen, before)
-        screen.scissor = None
-        screen.clear(1, 1, 1, 1, viewport=(split - 1, 0, 2, height))
+        after.use()
+        after.scissor = (0, 0, split, height)
+        ctx.copy_framebuffer(after, before)
+        after.scissor = None
+        after.clear(1, 1, 1, 1, viewport=(split - 1, 0, 2, height))
         if effect.result:
             filtered.text(f"{effect.result.age} frames behind", (width - 160, 8))
-
-        if window:
-            glfw.poll_events()
-            if glfw.get_mouse_button(window, glfw.MOUSE_BUTTON_LEFT):
-                divider = min(max(glfw.get_cursor_pos(window)[0] / options.size[0], 0), 1)
-            if glfw.window_should_close(window) or glfw.get_key(window, glfw.KEY_ESCAPE):
-                break
-        if frame == options.frames:
-            break
-        if window:
-            glfw.swap_buffers(window)
+        shown.picture(after)
 
     if options.output:
-        ts.save_image(screen, options.output)
+        ts.save_image(ctx.screen, options.output)
 
 
 if __name__ == "__main__":
@@ -162,7 +137,9 @@ if __name__ == "__main__":
         parser.error("--frames must be at least 1")
     options.frames = options.frames or (30 if options.headless else None)
     try:
-        main(options)
+        title = "Post-effect (drag the divider)"
+        with ts.Window(options.size, title, headless=options.headless, frames=options.frames) as window:
+            run(window, options)
     except ts.TenselError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -7,12 +7,8 @@ B changes the background, M shows or hides the mesh, and Escape quits.
 """
 
 import argparse
-import itertools
 import os
 import sys
-
-import glfw
-import moderngl
 
 import tensel as ts
 from tensel import vision
@@ -20,29 +16,8 @@ from tensel import vision
 GREEN_SCREEN = (0.0, 0.7, 0.25)
 
 
-def open_window(size):
-    if glfw.init():
-        glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
-        glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
-        glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-        if window := glfw.create_window(*size, "Webcam (B: background, M: mesh)", None, None):
-            glfw.make_context_current(window)
-            glfw.swap_interval(1)
-            return window, moderngl.create_context(require=430)
-    sys.exit("No OpenGL 4.3 window could be opened. Try --headless, or run `tensel doctor`.")
-
-
-def main(options):
-    keys = set()
-    if options.headless:
-        window, ctx = None, ts.create_context()
-        ctx.simple_framebuffer(options.size).use()
-    else:
-        window, ctx = open_window(options.size)
-        glfw.set_key_callback(
-            window, lambda _, key, code, action, mods: action == glfw.PRESS and keys.add(key)
-        )
-
+def run(window, options):
+    ctx = window.ctx
     is_webcam = options.source.isdecimal()
     camera = ts.Camera(ctx, options.source, mirror=is_webcam, loop=True, stepped=options.headless)
     settings = {"smoothing": 0.5, "reproject": not options.no_reproject}
@@ -54,17 +29,16 @@ def main(options):
         backgrounds.insert(0, ts.texture_from_image(ctx, options.background))
     shows_mesh = face is not None
 
-    for frame in itertools.count(1):
-        if glfw.KEY_B in keys:
+    for _ in window:
+        if "b" in window.input.pressed:
             backgrounds.append(backgrounds.pop(0))
-        shows_mesh ^= glfw.KEY_M in keys and face is not None
+        shows_mesh ^= "m" in window.input.pressed and face is not None
 
         camera.update()
         person.update(camera, options.budget / (1 + shows_mesh))
         if shows_mesh:
             face.update(camera, options.budget / 2)
 
-        ctx.clear()
         # Until the first mask, the result is None and the whole picture counts as room.
         overlay.background(camera, person.result, replace=backgrounds[0], light_wrap=0.3)
         if shows_mesh:
@@ -73,26 +47,14 @@ def main(options):
         if camera.message:
             overlay.text(camera.message)
 
-        keys.clear()
-        if window:
-            glfw.poll_events()
-        if (
-            frame == options.frames
-            or glfw.KEY_ESCAPE in keys
-            or (window and glfw.window_should_close(window))
-        ):
-            break
-        if window:
-            glfw.swap_buffers(window)
-
     camera.release()
     if options.output:
-        ts.save_image(ctx.fbo, options.output)
+        ts.save_image(ctx.screen, options.output)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("source", nargs="?", default="0", help="a webcam index, a video or a picture")
+    parser.add_argument("source", nargs="?", default="0", help="a webcam index, a video, a picture or a URL")
     parser.add_argument("--models", help="the folder of the models; by default that of `tensel models get`")
     parser.add_argument("--background", help="a picture to show in place of the room")
     parser.add_argument("--no-mesh", action="store_true", help="needs only the segmenter")
@@ -112,7 +74,9 @@ if __name__ == "__main__":
         parser.error("--frames must be at least 1")
     options.frames = options.frames or (60 if options.headless else None)
     try:
-        main(options)
+        title = "Webcam (B: background, M: mesh)"
+        with ts.Window(options.size, title, headless=options.headless, frames=options.frames) as window:
+            run(window, options)
     except ts.TenselError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

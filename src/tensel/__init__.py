@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tensel._media.images import image_from_texture, save_image, surface_from_texture, texture_from_image
     from tensel._media.recorder import Recorder
     from tensel._media.virtual_camera import VirtualCamera
+    from tensel._media.window import Window
     from tensel._model import Model
     from tensel._runtime.budget.frame_budget import FrameBudget
     from tensel._runtime.worker import Worker
@@ -49,6 +50,7 @@ __all__ = [
     "TextureTransform",
     "UnsupportedError",
     "VirtualCamera",
+    "Window",
     "Worker",
     "create_context",
     "current_context",
@@ -73,6 +75,7 @@ _HOMES = {
     "ScriptHost": "_scripting",
     "TextureTransform": "_textures",
     "VirtualCamera": "_media.virtual_camera",
+    "Window": "_media.window",
     "Worker": "_runtime.worker",
     "image_from_texture": "_media.images",
     "load": "_loading",

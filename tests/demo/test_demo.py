@@ -48,6 +48,20 @@ def test_in_a_window(ctx, tmp_path, display):
     check_first_frame(ctx, tmp_path / "shot.png")
 
 
+@pytest.mark.slow
+def test_it_fills_a_window_that_has_grown(tmp_path, display):
+    """As on a scaled Wayland desktop, where the pixels double at the second frame."""
+    program = """import glfw, runpy
+swap = glfw.swap_buffers
+glfw.swap_buffers = lambda window: (glfw.set_window_size(window, 320, 180), swap(window))
+runpy.run_module("tensel", run_name="__main__")"""
+    command = [sys.executable, "-c", program, "demo", "--size", "160x90", "--frames", "4", "-o", "shot.png"]
+    subprocess.run(command, cwd=tmp_path, env=display, check=True)
+    picture = cv2.imread(str(tmp_path / "shot.png"))
+    assert picture.shape == (180, 320, 3) and (picture[:, 159:161] == 255).all()
+    assert picture.any(axis=2).mean() > 0.99
+
+
 def test_it_moves_and_reads_nothing_back(cli, monkeypatch):
     def refuse(*_):
         pytest.fail("the demo read a tensor back")

@@ -7,6 +7,7 @@ move one step a frame, so that a run does not depend on the machine's speed. SET
     results  closes the window once the program's tasks have given this many
     keys     {frame: key}, pressed after that frame
     mouse    where the pointer is, for pygame
+    ample    a FrameBudget with `fps` finds ample time, as on a fast GPU
     blind    the tasks give no result before this frame
 """
 
@@ -22,6 +23,7 @@ import pygame
 
 import tensel as ts
 from tensel import vision
+from tensel._runtime.budget.free_time import FreeTime
 
 settings, seen = json.loads(sys.argv[1]), {}
 run = SimpleNamespace(frame=0, results=0, camera=None, on_key=None)
@@ -36,7 +38,7 @@ def wrap(owner, name):
 
 
 @wrap(ts.Camera, "__init__")
-def open_camera(original, camera, ctx, source, **options):
+def open_camera(original, camera, ctx, source=0, **options):
     run.camera = camera
     source = settings["webcam"] if str(source).isdecimal() else source
     original(camera, ctx, source, **options | {"stepped": True, "loop": True})
@@ -88,6 +90,8 @@ def flip(original):
     original()
 
 
+if settings.get("ample"):
+    FreeTime.next_budget = lambda *_: 100
 ts.Camera.update = ts.Camera.step
 pygame.time.Clock = lambda: SimpleNamespace(tick=lambda fps: 50)
 sys.argv = sys.argv[2:]

@@ -63,10 +63,11 @@ def test_webcam_says_which_model_to_get(tmp_path):
 
 @pytest.mark.parametrize("demo", ["game.py", "post_effect.py", "webcam.py"])
 def test_ctrl_c_ends_a_demo_quietly(monkeypatch, demo):
-    def interrupt():
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ts, "create_context", interrupt)
+    monkeypatch.setattr(ts, "Window", interrupt)
     monkeypatch.setattr(sys, "argv", [demo, "--headless"])
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     with pytest.raises(SystemExit, match="130"):

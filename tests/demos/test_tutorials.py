@@ -1,5 +1,6 @@
 """Runs the very snippets of the docs."""
 
+import shutil
 from pathlib import Path
 from unittest.mock import patch
 
@@ -8,6 +9,7 @@ import numpy as np
 
 import tensel as ts
 from tests.demos import looks
+from tests.support.samples import shared_file, task_model
 
 
 def test_the_blur_app_has_at_most_25_lines_and_blurs_the_room(in_window, tmp_path, clip, models):
@@ -17,6 +19,24 @@ def test_the_blur_app_has_at_most_25_lines_and_blurs_the_room(in_window, tmp_pat
     seen = in_window("blur.py", webcam=clip, results=2, blind=1)
     assert looks.steepest(seen["first"]) < 12, "all is blurred until the first mask"
     looks.check_blurred_room(seen["last"][:, ::-1], seen["last_camera"][:, ::-1])
+
+
+def test_the_windows_whole_app_blurs_the_room_and_draws_the_hands(
+    in_window, tmp_path, clip, display, monkeypatch
+):
+    files = shared_file("models/selfie_segmentation.tflite"), task_model("gesture_recognizer.task")
+    for path in files:
+        shutil.copy(path, tmp_path)
+    monkeypatch.setitem(display, "TENSEL_MODELS", str(tmp_path))
+    (tmp_path / "call.py").write_text(looks.snippet("window.md"))
+    capture = cv2.VideoCapture(str(clip))
+    cv2.imwrite(str(tmp_path / "sign.png"), [capture.read()[1] for _ in range(40)][-1])
+    seen = in_window("call.py", webcam="sign.png", results=2, blind=1, ample=True)
+    drawn, camera = (cv2.resize(seen[name], (640, 480))[:, ::-1] for name in ("last", "last_camera"))
+    assert seen["last"].shape == (720, 1280, 3)
+    assert looks.steepest(drawn[looks.POSTER]) < 8 < 30 < looks.steepest(camera[looks.POSTER])
+    assert cv2.PSNR(drawn[100:160, 280:320], camera[100:160, 280:320]) > 30, "the face is sharp"
+    assert looks.near(seen["last"], (76, 255, 169), 10).sum() > 100, "the bones of a hand"
 
 
 def test_face_control_adds_at_most_6_lines_and_moves_the_paddle(in_window, tmp_path, clip, models):

@@ -5,54 +5,109 @@ import sys
 import cv2
 import pytest
 
-from tensel._media.window import HEADLESS_FRAMES, Window
+import tensel as ts
 
 
-@pytest.mark.parametrize(
-    ("frames", "close_at", "count"), [(3, None, 3), (9, 1, 2), (None, None, HEADLESS_FRAMES)]
-)
-def test_headless_counts_frames_and_saves_the_last_upright(ctx, tmp_path, frames, close_at, count):
-    with Window("test", (5, 4), headless=True, frames=frames, output=tmp_path / "last.png") as window:
-        for _ in window.frames():
-            window.target.clear(window.frame / 255, 0, 0)
+def run(program, folder, environment):
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
+    return done.stdout.splitlines()
+
+
+@pytest.mark.parametrize(("frames", "close_at", "count"), [(3, None, 3), (9, 1, 2), (None, 99, 100)])
+def test_headless_counts_frames_and_keeps_the_last_upright(ctx, frames, close_at, count):
+    with ts.Window((5, 4), "test", headless=True, frames=frames) as window:
+        for dt in window:
+            assert dt == 1 / 60 and not any(window.ctx.screen.read())
+            window.ctx.clear(window.frame / 255, 0, 0)
             window.target.clear(0, 0, 1, viewport=(0, 3, 5, 1))
             if window.frame == close_at:
                 window.close()
-    assert window.frame == count
+        picture = ts.image_from_texture(window.ctx.screen)
+        assert not list(window)
+    assert (window.frame, window.size, window.scale, window.input.mouse) == (count, (5, 4), 1, (2.5, 2))
     assert window.seconds == pytest.approx((count - 1) / 60)
-    picture = cv2.imread(str(tmp_path / "last.png"), cv2.IMREAD_UNCHANGED)
-    assert picture[:, 0].tolist() == [[255, 0, 0]] + [[0, 0, count - 1]] * 3
+    assert picture[:, 0, :3].tolist() == [[0, 0, 255]] + [[count - 1, 0, 0]] * 3
+    window.release()
+
+
+def test_two_windows_each_draw_in_their_own_context(ctx):
+    with ts.Window((2, 2), headless=True, frames=3) as red, ts.Window((3, 3), headless=True) as green:
+        greens = iter(green)
+        for _ in red:
+            red.ctx.clear(1, 0, 0)
+            assert ts.image_from_texture(red.target)[0, 0, :3].tolist() == [255, 0, 0]
+            next(greens)
+            green.ctx.clear(0, 1, 0)
+            assert ts.image_from_texture(green.target)[2, 2, :3].tolist() == [0, 255, 0]
+
+
+def test_mistakes_get_a_message(monkeypatch):
+    monkeypatch.setattr("tensel._media.window.has_display", lambda: False)
+    with pytest.raises(ts.DeviceError, match=r"no display.*headless=True"):
+        ts.Window((8, 8), "unseen")
+    for arguments, options, message in [(["title", (8, 8)], {}, "size"), ([(8, 8)], {"frames": 0}, "frames")]:
+        with pytest.raises(ts.InputError, match=message):
+            ts.Window(*arguments, headless=True, **options)
+
+
+_RESIZED = """
+import glfw, numpy as np, tensel as ts
+with ts.Window((60, 40), "caf\\udce9", frames=500) as window:
+    ctx, handle, sizes = window.ctx, glfw.get_current_context(), [(200, 120), (30, 90)]
+    vertex = "void main() { gl_Position = vec4(vec2(gl_VertexID & 1, gl_VertexID >> 1) * 2. - 1., 0, 1); }"
+    fragment = "out vec4 color; void main() { color = vec4(1, 0, 0, 1); }"
+    half = ctx.vertex_array(ctx.program(*("#version 330\\n" + each for each in (vertex, fragment))), [])
+    for _ in window:
+        ctx.clear(0, 0, 1)
+        half.render(vertices=3)
+        if window.size == sizes[0]:
+            shares = (ts.image_from_texture(ctx.screen)[..., :3] / 255).mean(axis=(0, 1))
+            print(sizes.pop(0), ctx.screen.size, len(ctx.screen.read()), shares.round(1))
+        glfw.set_window_size(handle, *sizes[0]) if sizes else window.close()
+"""
+
+
+def test_the_screen_follows_a_resize(tmp_path, display):
+    assert run(_RESIZED, tmp_path, display) == [
+        "(200, 120) (200, 120) 72000 [0.5 0.  0.5]",
+        "(30, 90) (30, 90) 8100 [0.5 0.  0.5]",
+    ]
 
 
 # Prints each new state of the input, and sends the next event only once the last has been handled.
 _TYPIST = """
 import subprocess
-from pathlib import Path
 import glfw
-from tensel._media.window import Window
+import tensel as ts
 
 steps = iter(["keydown a", "", "mousedown 1", "", "keyup a", "mouseup 1", "click 4", "", "key Escape"])
-with Window("typist", (80, 40), output=Path("last.png")) as window:
+with ts.Window((80, 40), "typist") as window:
     handle = str(glfw.get_x11_window(glfw.get_current_context()))
     subprocess.run(["xdotool", "windowfocus", "--sync", handle, "mousemove", "--window", handle, "30", "10"])
     state, before = window.input, None
-    for _ in window.frames():
+    for _ in window:
         window.target.clear(0, 1, 0)
         now = [*map(sorted, (state.keys, state.pressed, state.buttons, state.clicked)), state.scroll]
         if now != before:
             print(*(before := now))
             if step := next(steps):
                 subprocess.run(["xdotool", *step.split()], check=True)
+    ts.save_image(window.target, "last.png")
 print(state.mouse)
 """
 
 
 @pytest.mark.skipif(not shutil.which("xdotool"), reason="needs xdotool")
 def test_a_window_follows_the_keyboard_and_mouse_and_ends_on_escape(tmp_path, display):
-    command = [sys.executable, "-c", _TYPIST]
-    assert subprocess.check_output(
-        command, cwd=tmp_path, env=display, text=True, timeout=120
-    ).splitlines() == [
+    assert run(_TYPIST, tmp_path, display) == [
         "[] [] [] [] 0.0",
         "['a'] ['a'] [] [] 0.0",
         "['a'] [] [] [] 0.0",

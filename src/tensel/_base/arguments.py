@@ -10,6 +10,8 @@ from typing import Any
 
 from tensel._base.errors import InputError
 
+_LONGEST_SIDE = 1 << 14
+
 
 def checked_positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
@@ -23,8 +25,10 @@ def checked_size(size: Any) -> tuple[int, int]:
         width, height = map(operator.index, size)
     except (TypeError, ValueError):
         width = height = 0
-    if not 0 < min(width, height) <= max(width, height) <= 1 << 14:
+    if min(width, height) < 1:
         raise InputError(f"`size` must be (width, height) in pixels, such as (1280, 720); got {size!r}.")
+    if max(width, height) > _LONGEST_SIDE:
+        raise InputError(f"`size` can be {_LONGEST_SIDE} pixels a side; got {size!r}. Choose a smaller size.")
     return width, height
 
 

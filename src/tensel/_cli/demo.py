@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from tensel._cli.common import Numbers, plain, window_options
+from tensel._cli.showing import HEADLESS_FRAMES, command_window, counted_frames, is_headless
 from tensel._demo.loop import run_demo
-from tensel._media.window import Window
 
 DEFAULT_PICTURE = Path("tensel-demo.png")
 
@@ -27,13 +27,11 @@ def demo_command(headless: bool, frames: int | None, output: Path | None, size: 
     Drag the divider with the mouse. Space pauses and Escape quits. With no display, the demo runs headless
     and writes tensel-demo.png.
     """
-    with Window("tensel demo", size, headless=headless, frames=frames, output=output) as window:
-        if window.is_headless:
-            window.output = output or DEFAULT_PICTURE
-            if not headless:
-                click.echo("There is no display, so the demo runs headless.", err=True)
+    if headless := is_headless(headless, "the demo"):
+        frames, output = frames or HEADLESS_FRAMES, output or DEFAULT_PICTURE
+    with command_window(size, "tensel demo", headless, frames, output) as window:
         run_demo(window)
         renderer = window.ctx.info["GL_RENDERER"]
-    click.echo(f"Drew {window.frame} frame{'s' * (window.frame != 1)} on {plain(renderer)}.")
-    if window.output is not None:
-        click.echo(f"Wrote {plain(window.output)}")
+    click.echo(f"Drew {counted_frames(window.frame)} on {plain(renderer)}.")
+    if output is not None:
+        click.echo(f"Wrote {plain(output)}")

@@ -12,7 +12,8 @@ import tensel.functional as F
 from tensel._base.resources import ASSETS
 from tensel._cli.common import plain
 from tensel._gl.device import Device
-from tensel._media.window import Window, has_display
+from tensel._media.glfw_window import has_display
+from tensel._media.window import Window
 
 _PACKAGES = ("moderngl", "numpy", "onnx", "glfw", "huggingface_hub")
 
@@ -123,7 +124,7 @@ def _window() -> str:
         return "no display: `tensel demo` and `tensel play` run headless"
     try:
         # Laptops with two GPUs may give a window another renderer than a headless context.
-        with Window("tensel doctor", (64, 64)) as window:
+        with Window((64, 64), "tensel doctor") as window:
             return f"opens on {window.ctx.info['GL_RENDERER']}"
     except ts.DeviceError as error:
         return str(error)

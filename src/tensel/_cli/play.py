@@ -1,6 +1,5 @@
 """`tensel play`."""
 
-import logging
 import os
 import time
 from contextlib import ExitStack
@@ -10,6 +9,7 @@ import click
 
 from tensel._base.files import note_input
 from tensel._cli.common import SIZE, plain, window_options
+from tensel._cli.showing import HEADLESS_FRAMES, command_window, counted_frames, is_headless
 from tensel._media.camera import Camera
 from tensel._media.window import Window
 from tensel._scripting.frames import is_webcam
@@ -24,8 +24,8 @@ from tensel._scripting.panels import ErrorBanner, FrameGraph
     "--source",
     default="0",
     show_default=True,
-    metavar="INDEX|FILE",
-    help="The webcam, video or picture that becomes app.frame.",
+    metavar="INDEX|FILE|URL",
+    help="The webcam, video, picture or stream that becomes app.frame.",
 )
 @click.option(
     "--budget",
@@ -57,20 +57,17 @@ def play_command(
     script = checked_script(script)
     for name in (str(script), source, *args):  # the script may read its arguments by means of its own
         note_input(name)
+    if headless := is_headless(headless, "the script"):
+        frames = frames or HEADLESS_FRAMES
     with ExitStack() as stack:
-        log, handler = logging.getLogger("tensel"), _Terminal()
-        log.addHandler(handler)
-        stack.callback(log.removeHandler, handler)
         title = f"tensel play: {plain(script.name)}"
-        window = stack.enter_context(Window(title, size, headless=headless, frames=frames, output=output))
-        if window.is_headless and not headless:
-            click.echo("There is no display, so the script runs headless.", err=True)
+        window = stack.enter_context(command_window(size, title, headless, frames, output))
         pictures: Camera | str = source
         if not is_webcam(source):
-            pictures = stack.enter_context(Camera(window.ctx, source, loop=True, stepped=window.is_headless))
+            pictures = stack.enter_context(Camera(window.ctx, source, loop=True, stepped=headless))
         with ScriptHost(window.ctx, script, source=pictures, budget_ms=budget, args=args) as host:
             leaving = _play(window, host, script, shows_graph=not no_graph)
-    click.echo(f"Drew {window.frame} frame{'s' * (window.frame != 1)}.")
+    click.echo(f"Drew {counted_frames(window.frame)}.")
     if output is not None:
         click.echo(f"Wrote {plain(output)}")
     if leaving is not None and leaving.code:
@@ -83,13 +80,12 @@ def _play(window: Window, host: ScriptHost, script: Path, shows_graph: bool) -> 
     """Runs until the window's loop ends, or the script calls `sys.exit`."""
     graph, banner = FrameGraph(window.ctx), ErrorBanner(window.ctx)
     leaving, last = None, None
-    for dt in window.frames():
+    for dt in window:
         shows_graph ^= "f1" in window.input.pressed
         vars(host.input).update(vars(window.input))
         started = time.perf_counter()
         if last is not None:
             graph.add(1000 * (started - last[0]), 1000 * (last[1] - last[0]))
-        window.target.clear()
         try:
             host.tick(dt)
         except SystemExit as request:
@@ -103,8 +99,3 @@ def _play(window: Window, host: ScriptHost, script: Path, shows_graph: bool) -> 
                 window.target, plain(host.error.replace(f"{script.parent}{os.sep}", ""), multiline=True)
             )
     return leaving
-
-
-class _Terminal(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(plain(record.getMessage(), multiline=True), err=True)

@@ -33,30 +33,45 @@ class Upscaler:
             owned.release()
 
 
+class _Stage:
+    """All that has the window's size."""
+
+    def __init__(self, ctx: moderngl.Context, size: tuple[int, int]) -> None:
+        self.size = width, height = size
+        self.canvas = Canvas(ctx, (max(width // 2, 1), max(height // 2, 1)))
+        self.upscaler = Upscaler(ctx, self.canvas.texture.size)
+        self.labels = _label_texture(ctx, max(height // 15, 16))
+
+    def release(self) -> None:
+        for owned in (self.canvas, self.upscaler, self.labels):
+            owned.release()
+
+
 def run_demo(window: Window) -> None:
     """Runs until the window's loop ends. Its GL objects go with the window's context."""
     ctx = window.ctx
-    width, height = window.size
-    scene = Scene(ctx)
-    canvas = Canvas(ctx, (max(width // 2, 1), max(height // 2, 1)))
-    upscaler = Upscaler(ctx, canvas.texture.size)
-    labels = _label_texture(ctx, max(height // 15, 16))
+    scene, stage = Scene(ctx), _Stage(ctx, window.size)
     split = build_program(ctx, "screen.vert", "split.frag")
-    set_uniforms(split, small=0, upscaled=1, labels=2, resolution=window.size, divider=width // 2)
+    set_uniforms(split, small=0, upscaled=1, labels=2)
     screen = ctx.vertex_array(split, [])
-    seconds, paused, frame_seconds = 0.0, False, 0.0
+    seconds, paused, frame_seconds, divider = 0.0, False, 0.0, 0.5
 
-    for dt in window.frames():
+    for dt in window:
+        width = window.size[0]
+        if stage.size != window.size:
+            stage.release()
+            stage = _Stage(ctx, window.size)
         paused ^= "space" in window.input.pressed
         if "left" in window.input.buttons | window.input.clicked:
-            set_uniforms(split, divider=round(min(max(window.input.mouse[0], 0), width)))
+            divider = min(max(window.input.mouse[0] / width, 0), 1)
 
-        scene.draw(canvas, seconds)
-        upscaler.update(canvas.texture)
+        scene.draw(stage.canvas, seconds)
+        stage.upscaler.update(stage.canvas.texture)
 
         window.target.use()
-        for unit, texture in enumerate((canvas.texture, upscaler.texture, labels)):
+        for unit, texture in enumerate((stage.canvas.texture, stage.upscaler.texture, stage.labels)):
             texture.use(unit)
+        set_uniforms(split, resolution=window.size, divider=int(divider * width))
         screen.render(vertices=3)
 
         seconds += 0 if paused else dt

@@ -89,7 +89,7 @@ class Scene:
             "pedestal": meshes.pedestal(),
         }
         self._buffers = {name: ctx.buffer(vertices.tobytes()) for name, vertices in shapes.items()}
-        self._screen = ctx.vertex_array(self._backdrop, [])
+        self._quad = ctx.vertex_array(self._backdrop, [])
         self._far = ctx.vertex_array(self._far_motion, [])
         self._shadows, self._movers = (
             {
@@ -111,7 +111,7 @@ class Scene:
         props = list(self._props(seconds))
         with canvas.scope:
             canvas.framebuffer.clear()
-            self._screen.render(vertices=3)
+            self._quad.render(vertices=3)
             ctx.enable(moderngl.CULL_FACE)
             for name, model, *_ in props:
                 set_uniforms(self._shadow, model=tuple(model.T.flat))
@@ -140,7 +140,7 @@ class Scene:
 
     def release(self) -> None:
         arrays = (
-            self._screen,
+            self._quad,
             self._far,
             *self._shadows.values(),
             *self._movers.values(),

@@ -10,7 +10,7 @@ import moderngl
 from tensel._base.errors import InputError
 from tensel._gl.device import Device
 from tensel._media.camera import Camera
-from tensel._media.window import Input
+from tensel._media.input import Input
 from tensel._runtime.budget.attachment import Callback
 from tensel._runtime.budget.frame_budget import FrameBudget, is_task
 from tensel._scripting.context import ScriptContext

@@ -19,7 +19,7 @@ import moderngl
 from tensel._base.arguments import checked_positive
 from tensel._base.errors import InputError
 from tensel._gl.device import Device
-from tensel._media.window import Input
+from tensel._media.input import Input
 from tensel._model.cache import ModelCache
 from tensel._scripting.app import App, Stage
 from tensel._scripting.context import ScriptContext

@@ -77,10 +77,10 @@ class FrameGraph:
 class ErrorBanner:
     def __init__(self, ctx: moderngl.Context) -> None:
         self._panel = _Panel(ctx)
-        self._shown: str | None = None
+        self._shown: tuple[str, int] | None = None
 
     def draw(self, target: moderngl.Framebuffer, message: str) -> None:
-        if message != self._shown:
+        if (message, target.width) != self._shown:
             letters = max(target.width // _LETTER_WIDTH - 1, 1)
             text = message.encode("ascii", "backslashreplace").decode()
             lines = [part for line in text.split("\n") for part in textwrap.wrap(line, letters)]
@@ -89,7 +89,7 @@ class ErrorBanner:
             for row, line in enumerate(lines):
                 _write(pixels, row, line)
             self._panel.fill(pixels)
-            self._shown = message
+            self._shown = message, target.width
         self._panel.paste(target, 0, 0)
 
 
