@@ -18,9 +18,10 @@ test: $(TOOLS)
 	@sh .ci/packages gl xvfb
 	$(BIN)/python -m pytest -n logical --dist worksteal $(ARGS)
 
+# In one process, since the windows that tests open share one desktop.
 test-windows: $(WINDOWS)
 	@sh .ci/packages gl xvfb wine
-	bash .ci/wine-python -m pytest -n logical --dist worksteal $(ARGS)
+	bash .ci/wine-python -m pytest $(ARGS)
 
 lint: $(TOOLS)
 	$(BIN)/ruff check .
@@ -62,7 +63,8 @@ $(WINDOWS): $(INSTALLED) .ci/bcryptprimitives.def
 		--platform win-64 --override-channels --channel conda-forge python=3.11
 	$(PIP) uv
 	$(BIN)/uv pip install --quiet --python-platform windows --python-version 3.11 \
-		--target .windows/python/Lib/site-packages --constraint requirements.lock --group test --editable .
+		--target .windows/python/Lib/site-packages --constraint requirements.lock \
+		--editable . --requirements pyproject.toml --all-extras --group test
 	@sh .ci/packages binutils
 	ld -m i386pep --shared --entry 0 .ci/bcryptprimitives.def -o .windows/python/bcryptprimitives.dll
 	@touch $@
