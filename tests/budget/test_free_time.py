@@ -70,6 +70,16 @@ def test_a_host_that_is_too_slow_by_itself_still_gets_results(ctx, trace, endles
     assert 0.1 < loop.run(budget.tick, 50)[0].mean() < 1
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_host_far_from_the_rate_gives_a_share_of_its_time_until_it_recovers(ctx, trace, endless, device):
+    loop, budget = game(ctx, trace, endless, "vsync", device, gpu_ms=100)
+    loop.run(budget.tick, 30)
+    assert 15 < loop.run(budget.tick, 20)[0].mean() < 30
+    loop.gpu_ms = 5
+    loop.run(budget.tick, 30)
+    assert missed(loop.run(budget.tick, 100)[1]).sum() <= 1
+
+
 def test_the_budget_does_not_grow_while_nothing_uses_it(ctx, trace):
     loop = SimulatedLoop(SimulatedGpu(trace, rate=2e-10), cpu_ms=1, gpu_ms=5, vsync=True)
     budget = ts.FrameBudget(ctx, 3, fps=60)

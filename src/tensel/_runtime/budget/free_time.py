@@ -14,6 +14,9 @@ _RETREAT = 0.9  # of the budget that filled the frames
 _LEAST_FALL = 0.05  # after a miss, since the host's own work varies however small the budget is
 _FULL = 0.92  # how long frames may grow where nothing holds them to the rate
 _LATE, _VERY_LATE, _MISSED = 1.025, 1.1, 1.5
+# A host whose own work is this many frames long will never reach the rate, and the least budget would starve
+# its tasks. They get a share of its time instead, with a limit for a host that draws only now and then.
+_OUT_OF_REACH, _SHARE_OF_HOST, _MOST_OUT_OF_REACH = 2.5, 0.25, 3.0
 _WINDOW = 8  # frames that are judged together
 _IN_FLIGHT = 3  # frames that a GPU may be behind
 _SHORTEST_REST, _FIRST_REST, _LONGEST_REST = 60, 450, 3600  # frames between searches
@@ -34,11 +37,13 @@ class FreeTime:
         self._last_miss = self._last_work = -_WINDOW
         self._next_rest = _FIRST_REST
         self._ticked = math.inf
+        self._hosts: deque[float] = deque([0.0], maxlen=_WINDOW)  # the frames without what was spent here
         self._shortest = math.inf  # the least mean length in this search
 
     def next_budget(self, seconds: float, spent: float) -> float:
         """Call it once a frame, with the last frame's budget and what was spent of it."""
         budget, now = seconds / self._period, self._timer.now()
+        self._hosts.append((now - self._ticked - spent) / self._period)
         is_missed, self._ticked = now - self._ticked > _MISSED * self._period, now
         self._frame += 1
         self._timer.mark((self._frame, spent / self._period))
@@ -47,6 +52,8 @@ class FreeTime:
         intervals = self._timer.finished()
         if self._frame - self._last_work >= _WINDOW:
             return seconds  # however the frames go, it is not this budget's doing
+        if min(self._hosts) > _OUT_OF_REACH:
+            return min(_SHARE_OF_HOST * min(self._hosts), _MOST_OUT_OF_REACH) * self._period
         if is_missed and self._frame > self._rested_from + _IN_FLIGHT:
             budget = self._after_miss(budget)
         for (frame, then), length in intervals:
