@@ -25,6 +25,7 @@ def test_help_lists_the_commands_without_importing_them():
         "convert",
         "bench",
         "tune",
+        "webcam",
         "check",
         "play",
         "doctor",

@@ -1,5 +1,7 @@
 """The exceptions that tensel raises."""
 
+from collections.abc import Sequence
+
 
 class TenselError(Exception):
     """Base of every error that tensel raises on purpose."""
@@ -7,6 +9,14 @@ class TenselError(Exception):
 
 class ModelError(TenselError):
     """A model file is missing, damaged or inconsistent."""
+
+
+class MissingModel(ModelError):
+    """A task found no model. `names` are those for `tensel models get`, if it has one to offer."""
+
+    def __init__(self, cause: str, remedy: str = "", names: Sequence[str] = ()) -> None:
+        super().__init__(cause + remedy)
+        self.cause, self.names = cause, list(names)
 
 
 class UnsupportedError(ModelError):

@@ -14,6 +14,7 @@ from tensel._cli.common import plain
 # Command NAME is `NAME_command` in the module `tensel._cli.NAME`, which is imported only when it is used.
 _COMMANDS = {
     "demo": "Upscale a 3D scene live with the built-in network.",
+    "webcam": "Run effects on a webcam, and record them.",
     "run": "Run an image model on a picture or a video.",
     "play": "Run a per-frame script in a window.",
     "models": "List and fetch the models for the vision tasks.",

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
+from tensel._base.errors import ModelError
 from tensel._cli.common import plain
 from tensel.vision._catalog import CATALOG, FOLDER_VARIABLE, Published, models_folder
 from tensel.vision._fetching import SOURCE_VARIABLE, get_models
@@ -56,5 +61,31 @@ def _state(model: Published, folder: Path) -> str:
 )
 def get_command(names: tuple[str, ...], folder: str | None, source: str | None) -> None:
     """Install models, each checked against its pinned checksum."""
+    _install(names, folder, source)
+
+
+def offer_models(names: Sequence[str], folder: Path | None) -> None:
+    """Installs them if the user, asked on a terminal, agrees. Otherwise the error gives the command."""
+    names = list(dict.fromkeys(names))
+    lacking = f"{folder or models_folder()} has no model for {', '.join(names)}."
+    if _can_ask():
+        models = [CATALOG[name] for name in names]
+        origin = os.environ.get(SOURCE_VARIABLE) or ", ".join(
+            {urlsplit(model.url).netloc for model in models}
+        )
+        size, licences = sum(model.size for model in models), {model.licence for model in models}
+        question = f"{lacking}\nFetch {size / 1e6:.1f} MB ({', '.join(licences)}) from {origin}?"
+        if click.confirm(plain(question, multiline=True), err=True):
+            _install(names, folder, None)
+            return
+    place = "" if folder is None else f' --to "{folder}"'
+    raise ModelError(f"{lacking} Run this first:\n  tensel models get {' '.join(names)}{place}")
+
+
+def _can_ask() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def _install(names: Sequence[str], folder: str | Path | None, source: str | None) -> None:
     for path, is_new in get_models(names, folder, source):
         click.echo(f"Wrote {plain(path)}." if is_new else f"{plain(path)} is already installed.")

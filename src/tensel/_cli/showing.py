@@ -27,7 +27,7 @@ def is_headless(is_asked: bool, subject: str) -> bool:
 
 @contextmanager
 def command_window(
-    size: tuple[int, int], title: str, headless: bool, frames: int | None, output: Path | None
+    size: tuple[int, int], title: str, headless: bool, frames: int | None = None, output: Path | None = None
 ) -> Iterator[Window]:
     """Warnings go to the terminal meanwhile. If the block ends well, its last frame is saved to `output`."""
     if output is not None:

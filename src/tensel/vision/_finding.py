@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from tensel._base.errors import InputError, ModelError
+from tensel._base.errors import InputError, MissingModel, ModelError
 from tensel._formats.bundle import is_bundle, listed, models_in, read_bundle
 from tensel._formats.sources import open_source
 from tensel._model import Model, load
@@ -146,10 +146,11 @@ class _Search:
         if not and_models_folder:
             command += f' --to "{folders[0]}"'
         remedy = f"Get one with `{command}`" if role.download else f"Get {role.advice}"
-        raise ModelError(
-            f"There is no {role.name} in {places}. {remedy}. You can also pass a file or a folder as "
-            f"`{role.argument}`, or name the folder in the environment variable {FOLDER_VARIABLE}."
-            + "".join(self._unreadable)
+        raise MissingModel(
+            f"There is no {role.name} in {places}. {remedy}.",
+            f" You can also pass a file or a folder as `{role.argument}`, or name the folder in the "
+            f"environment variable {FOLDER_VARIABLE}.{''.join(self._unreadable)}",
+            [role.download] if role.download else [],
         )
 
     def _in_bundle(self, bundle: Bundle) -> Found | None:
