@@ -92,6 +92,12 @@ def expected():
     return picture
 
 
+def require_in_host(module):
+    finding = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+    if subprocess.run([PYTHON, "-c", finding]).returncode:
+        pytest.skip(f"needs {module}: pip install --group hosts")
+
+
 def cases():
     for host in HOSTS:
         yield pytest.param(host, False, id=host, marks=[pytest.mark.slow] * (host != "pygame with OpenGL"))
@@ -105,9 +111,7 @@ def test_every_recipe_is_tested():
 @pytest.mark.parametrize(("host", "as_on_a_mac"), list(cases()))
 def test_the_window_shows_the_upscaled_scene(display, tmp_path, expected, host, as_on_a_mac):
     module, quit_statement = HOSTS[host]
-    finding = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
-    if subprocess.run([PYTHON, "-c", finding]).returncode:
-        pytest.skip(f"needs {module}: pip install --group hosts")
+    require_in_host(module)
     environment = {name: value for name, value in display.items() if not name.startswith(("SDL_", "QT_"))}
     environment |= old_opengl.environment("4.1") if as_on_a_mac else {}
     code, is_old = recipe(host), "MESA_GL_VERSION_OVERRIDE" in environment
