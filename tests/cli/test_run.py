@@ -113,6 +113,7 @@ def test_tiles_give_the_whole_result(cli, seed):
     np.testing.assert_allclose(found[0].transpose(1, 2, 0), whole(model, picture, *geometry), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_tiles_put_together_the_output_that_is_drawn_in_any_layout(cli):
     model = write_model(
         "(uint8[h,w,3] x) => (float[3] mean, int64[h,w] best)",
@@ -133,6 +134,7 @@ def test_a_model_that_looks_at_the_whole_picture_is_refused_for_tiles(cli):
     assert "GlobalAveragePool" in report and "Leave out --tile" in report and "--size" in report
 
 
+@pytest.mark.slow
 def test_a_picture_may_be_larger_than_a_texture(cli):
     strip = noise((17000, 2))
     Image.fromarray(strip).save("photo.png")

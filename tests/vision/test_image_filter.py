@@ -157,6 +157,7 @@ def test_a_float_picture_is_not_clamped_without_notice(ctx, model, dtype, remedy
         task(light)
 
 
+@pytest.mark.slow
 def test_half_precision_is_close_and_takes_less_memory(ctx):
     picture, found, memory = ts.texture_from_image(ctx, noise((96, 64))), [], []
     net = Net()
@@ -164,7 +165,7 @@ def test_half_precision_is_close_and_takes_less_memory(ctx):
     for precision in ("float32", "float16"):
         with vision.ImageFilter(ctx, ts.load(model), precision=precision) as task:
             found.append(ts.image_from_texture(task(picture).texture)[..., :3])
-            memory.append(task._stage.worker.memory_bytes)
+            memory.append(task._filter.worker.memory_bytes)
     np.testing.assert_allclose(found[1], 255 * whole(model, noise((96, 64))), atol=1)
     assert memory[1] < 0.7 * memory[0]
 

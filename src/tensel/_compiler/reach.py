@@ -55,7 +55,8 @@ def reach_along(trace: Trace, input_axis: int, output: Value, output_axis: int) 
             obstacle = obstacle or Obstacle(step.layer, str(error))
             continue
         if track is not None:
-            history.append((track.step, track.head, track.tail, track.count * track.step - length))
+            growth = track.count * track.step - length
+            history.append((track.step, track.head, track.tail, growth, _numbers_in(step)))
     period = math.lcm(*(track.step.numerator for track in walk.tracks.values()))
     try:
         end = walk.tracks[output].along(output.shape, output_axis)
@@ -63,6 +64,12 @@ def reach_along(trace: Trace, input_axis: int, output: Value, output_axis: int) 
         end = None
         obstacle = obstacle or Obstacle(trace.steps[-1].layer if trace.steps else 0, NotLocal.MOVES)
     return Reach(end, period, obstacle, tuple(history))
+
+
+def _numbers_in(step: Step) -> list[str]:
+    """They may have been worked out from the input's shape. As text, so that NaN equals itself."""
+    nodes = step.primitive.expr.nodes() if isinstance(step.primitive, Map) else []
+    return [str(node.what) for node in nodes if node.kind == "uniform"]
 
 
 class _Walk:
