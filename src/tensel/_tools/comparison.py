@@ -54,7 +54,7 @@ class Comparison:
         precision: Literal["float32", "float16"],
     ) -> None:
         self._model, self._graph, self._ctx, self._precision = model, graph_of(model), ctx, precision
-        self.values = {**self._graph.constants, **feeds, **_reference_values(model, feeds)}
+        self.values = {**self._graph.constants, **feeds, **reference_values(model, feeds)}
         self._exact = {*self._graph.constants, *feeds}
 
     def layer(self, index: int) -> Outcome:
@@ -141,11 +141,22 @@ class Comparison:
                 results = worker.run({p.name: _held(self.values[p.name]) for p in model.inputs})
         except TenselError as error:
             return Outcome("differs", np.inf, str(error), has_failed=True)
-        outcomes = [
-            _difference(port.name, result, _held(self.values[port.name]), TOLERANCES[self._precision])
-            for port, result in zip(model.outputs, results, strict=True)
-        ]
-        return max(outcomes, key=lambda outcome: (outcome.verdict == "differs", outcome.error))
+        return worst_difference(model, results, self.values, TOLERANCES[self._precision])
+
+
+def worst_difference(
+    model: Model,
+    results: Sequence[np.ndarray],
+    expected: Mapping[str, np.ndarray],
+    tolerance: float,
+    oracle: str = "onnxruntime",
+) -> Outcome:
+    """Among the model's outputs."""
+    outcomes = [
+        _difference(port.name, result, _held(expected[port.name]), tolerance, oracle)
+        for port, result in zip(model.outputs, results, strict=True)
+    ]
+    return max(outcomes, key=lambda outcome: (outcome.verdict == "differs", outcome.error))
 
 
 def _is_among(node: Node, prefixes: tuple[str, ...]) -> bool:
@@ -156,7 +167,9 @@ def _held(array: np.ndarray) -> np.ndarray:
     return dtypes.to_storage(array).astype(array.dtype, copy=False)
 
 
-def _difference(name: str, result: np.ndarray, expected: np.ndarray, tolerance: float) -> Outcome:
+def _difference(
+    name: str, result: np.ndarray, expected: np.ndarray, tolerance: float, oracle: str
+) -> Outcome:
     if result.shape != expected.shape:
         return Outcome("differs", np.inf, f"{name!r} has shape {result.shape}, not {expected.shape}")
     ours, theirs = result.astype(np.float64), expected.astype(np.float64)
@@ -175,12 +188,12 @@ def _difference(name: str, result: np.ndarray, expected: np.ndarray, tolerance: 
     at = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
     detail = (
         f"{np.count_nonzero(wrong):,} of the {gaps.size:,} values of {name!r} differ; "
-        f"the worst is at {list(at)}: {ours[at]:.7g}, where onnxruntime has {theirs[at]:.7g}"
+        f"the worst is at {list(at)}: {ours[at]:.7g}, where {oracle} has {theirs[at]:.7g}"
     )
     return Outcome("differs", error, detail)
 
 
-def _reference_values(model: Model, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def reference_values(model: Model, feeds: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     require("onnxruntime", purpose="The check")
     import onnxruntime
 
