@@ -19,6 +19,7 @@ from onnx import TensorProto, helper, numpy_helper
 import tensel as ts
 from tensel._gl.device import Device
 from tensel._runtime.budget.allowance import Allowance
+from tensel._tools.bench_report import BudgetFigures
 
 
 def large_convolution():
@@ -94,14 +95,12 @@ class Bench:
 def report(name, bench, rounds):
     # In turns, so that a change in the machine's load reaches both.
     pairs = [(bench.whole(), bench.by_budget()) for _ in range(rounds)]
-    shares = np.concatenate([steps for _, steps in pairs]) / bench.budget
-    within, median = np.mean(shares <= 1.25), np.median(shares)
-    ratio = statistics.median(sum(steps) / whole for whole, steps in pairs)
+    figures = BudgetFigures.of(bench.budget, pairs)
     unsliced = statistics.median(whole for whole, _ in pairs)
-    verdict = "met" if within >= 0.95 and median >= 0.7 and ratio <= 1.15 else "MISSED"
     print(
-        f"| {name} | {unsliced:.1f} | {bench.budget:.1f} | {within:.1%} "
-        f"| {median:.0%} | {shares.max():.2f}x | {ratio:.2f}x | {verdict} |",
+        f"| {name} | {unsliced:.1f} | {bench.budget:.1f} | {figures.steps_within:.1%} "
+        f"| {figures.median_step:.0%} | {figures.worst_step:.2f}x | {figures.sum_over_whole:.2f}x "
+        f"| {'met' if figures.meet_aims else 'MISSED'} |",
         flush=True,
     )
 

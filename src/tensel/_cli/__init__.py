@@ -20,7 +20,7 @@ _COMMANDS = {
     "models": "List and fetch the models for the vision tasks.",
     "inspect": "Show a model's inputs, outputs and layers.",
     "convert": "Save a model as a .tensel file.",
-    "bench": "Time a model on this GPU.",
+    "bench": "Time a model on this GPU, or check the GPU with --suite.",
     "tune": "Find the fastest kernels for a model on this GPU.",
     "check": "Compare each layer of a model with onnxruntime.",
     "doctor": "Show the renderer and its limits, or what to install.",

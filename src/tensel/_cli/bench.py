@@ -2,26 +2,84 @@
 
 import statistics
 import time
+from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import tensel as ts
-from tensel._cli.common import console, fixed_inputs, glsl_option, plain, precision_option, shape_options
+from tensel._base.files import checked_output, write_atomically
+from tensel._cli.common import (
+    OUTPUT_FILE,
+    console,
+    fixed_inputs,
+    glsl_option,
+    plain,
+    precision_option,
+    shape_options,
+)
 from tensel._tools import bench_report as report
 
 _MIB = 1 << 20
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", required=False)
 @shape_options
 @glsl_option
 @precision_option
 @click.option("--runs", type=click.IntRange(min=1), default=20, show_default=True, help="Inferences to time.")
+@click.option("--suite", is_flag=True, help="Check and time built-in networks, and write a report.")
+@click.option(
+    "-o", "--output", type=OUTPUT_FILE, help="The suite's report.  [default: tensel-suite-TIME.json]"
+)
+@click.option(
+    "--seconds",
+    type=click.IntRange(min=1),
+    default=120,
+    show_default=True,
+    help="About how long the suite may take.",
+)
+@click.pass_context
 def bench_command(
+    command: click.Context, model: str | None, suite: bool, output: Path | None, seconds: int, **options: Any
+) -> None:
+    """Time MODEL on this GPU, whole and layer by layer.
+
+    With --suite it takes no model, and exits with 1 if the GPU computes a wrong result.
+    """
+    if suite == (model is not None):
+        raise click.UsageError("Give either a MODEL or --suite.")
+    foreign = options.keys() if suite else {"output", "seconds"}
+    for option in command.command.params:
+        if option.name in foreign and command.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[-1]} goes only with {'a MODEL' if suite else '--suite'}.")
+    if model is None:
+        _run_suite(output or Path(time.strftime("tensel-suite-%Y%m%d-%H%M%S.json")), seconds)
+    else:
+        _time_model(model, **options)
+
+
+def _run_suite(output: Path, seconds: int) -> None:
+    from tensel._tools.suite import Suite, summary
+
+    checked_output(output)
+    suite = Suite(ts.create_context(), seconds)
+    # Saved before each part, so that a driver which crashes leaves a report that says where.
+    for part in suite.parts():
+        click.echo(f"{part}...", err=True)
+        write_atomically(output, suite.as_json())
+    write_atomically(output, suite.as_json())
+    click.echo(plain(summary(suite.report), multiline=True))
+    click.echo(f"\nThe report is in {plain(output)}. It holds no user name or path.")
+    if suite.report["wrong"]:
+        raise click.exceptions.Exit(1)
+
+
+def _time_model(
     model: str, dims: dict | None, shapes: dict | None, allow_glsl: bool, precision: str, runs: int
 ) -> None:
-    """Time MODEL on this GPU, whole and layer by layer."""
     from rich.table import Table
 
     ctx = ts.create_context()

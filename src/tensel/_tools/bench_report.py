@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 import struct
 import time
 from collections.abc import Callable, Sequence
@@ -24,6 +25,7 @@ _PROBE_GROUPS = 4096
 _PROBE_PRODUCTS = 384
 _PROBE_SECONDS = 0.03
 _COPY_BYTES = 1 << 27
+_LEAST_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,43 @@ def seconds_of(ctx: moderngl.Context, work: Callable[[], object], repeats: int) 
         ctx.finish()
         times.append(time.perf_counter() - start)
     return times
+
+
+def median_seconds(
+    ctx: moderngl.Context, works: Sequence[Callable[[], object]], seconds: float
+) -> list[float]:
+    """Of each work, over about `seconds`. They run in turns, so that a change in load reaches them all."""
+    for work in works:
+        work()
+    end, rounds = time.perf_counter() + seconds, list[list[float]]()
+    while len(rounds) < _LEAST_ROUNDS or time.perf_counter() < end:
+        rounds.append([seconds_of(ctx, work, 1)[0] for work in works])
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+@dataclass(frozen=True)
+class BudgetFigures:
+    """How well steps kept to a budget. The two about one step are shares of it."""
+
+    steps_within: float  # the share of steps that took at most 1.25 times the budget
+    median_step: float
+    worst_step: float
+    sum_over_whole: float  # what slicing costs
+
+    @classmethod
+    def of(cls, budget: float, inferences: Sequence[tuple[float, Sequence[float]]]) -> BudgetFigures:
+        """Each of `inferences` is the time of a whole one, and the times of a sliced one's steps."""
+        shares = [step / budget for _, steps in inferences for step in steps]
+        return cls(
+            statistics.fmean(share <= 1.25 for share in shares),
+            statistics.median(shares),
+            max(shares),
+            statistics.median(sum(steps) / whole for whole, steps in inferences),
+        )
+
+    @property
+    def meet_aims(self) -> bool:
+        return self.steps_within >= 0.95 and self.median_step >= 0.7 and self.sum_over_whole <= 1.15
 
 
 def flops_per_second(ctx: moderngl.Context) -> float:
