@@ -91,8 +91,8 @@ def test_every_kind_of_picture_keeps_its_colours_and_is_upright(ctx, path):
     ts.vision.Overlay(ctx, sampled).picture(plain)
     cv2.imwrite(str(path.with_name("card.png")), CARD[..., ::-1])
     with ts.Camera(ctx, path.with_name("card.png")) as camera:
-        pictures = record(ctx, path, plain, clear, bright, srgb, swizzled, sampled, camera, top_first)
-    assert len(pictures) == 8
+        pictures = record(ctx, path, plain, clear, bright, srgb, swizzled, sampled, camera, top_first, CARD)
+    assert len(pictures) == 9
     for each in pictures:
         check_card(each)
 
@@ -267,8 +267,8 @@ def test_mistakes_get_a_message(ctx, path, numbered):
     ]:
         with pytest.raises(ts.InputError, match=message):
             ts.Recorder(ctx, *arguments, **options)
-    with ts.Recorder(ctx, path) as recorder, pytest.raises(ts.InputError, match="texture_from_image"):
-        recorder.write(CARD)
+    with ts.Recorder(ctx, path) as recorder, pytest.raises(ts.InputError, match="got str"):
+        recorder.write("picture.png")
     with pytest.raises(ts.InputError, match="released"):
         recorder.write(numbered(0))
     assert not any(path.parent.iterdir())

@@ -15,11 +15,13 @@ from tensel._base.arguments import checked_positive, checked_size
 from tensel._base.errors import InputError
 from tensel._gl import pixels
 from tensel._gl.device import Device
+from tensel._gl.hosts import is_in_memory
 from tensel._gl.programs import Programs
 from tensel._gl.scope import StateScope
-from tensel._gl.surfaces import Surfaces
+from tensel._gl.surfaces import Holder, Surfaces, check_holder
 from tensel._media.capture import open_feed
 from tensel._media.feed import Frame, Status
+from tensel._media.images import Upload
 from tensel._media.live_feed import LiveFeed
 from tensel._media.webcam import BACKENDS, WebcamWishes
 from tensel._textures.transform import one_of
@@ -153,6 +155,15 @@ class Camera:
             self._upload.show(frame.pixels)
             self._frame_number = self._shown_frame = frame.number
         return frame is not None
+
+
+def holder_of(picture: Any, upload: Upload) -> Holder:
+    """Where a picture is on the GPU, whether it is given as a camera, an array or a pygame surface."""
+    if is_in_memory(picture):
+        return upload.send(picture)
+    holder = picture.texture if isinstance(picture, Camera) else picture
+    check_holder(holder)
+    return holder
 
 
 def shown_frame(camera: Camera) -> int:

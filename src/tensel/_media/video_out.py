@@ -8,15 +8,16 @@ import threading
 import time
 import weakref
 from contextlib import suppress
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from tensel._base.arguments import checked_positive
 from tensel._base.errors import DeviceError, InputError, TenselError
 from tensel._base.interrupts import Held, Interruptible
 from tensel._gl.canvas import Size
 from tensel._gl.device import Device
-from tensel._gl.surfaces import Holder, Surfaces, check_holder
-from tensel._media.camera import Camera
+from tensel._gl.surfaces import Surfaces
+from tensel._media.camera import holder_of
+from tensel._media.images import Upload
 from tensel._media.video_writer import even
 from tensel._media.yuv import YuvConverter, YuvFrame
 
@@ -88,19 +89,18 @@ class VideoOut:
     ) -> None:
         self._device, self._size, self._fps, self._waits, self._depth = device, size, fps, wait, depth
         self._converter, self._sender = YuvConverter(device), _Sender(sink)
+        self._upload = Upload(device)
         self._started: float | None = None
         self._written = self._taken = self._skipped = 0
         self._has_raised = False
         self._stop = weakref.finalize(self, self._sender.stop)  # also at the program's end
         self._free = weakref.finalize(self, device.garbage.append, self._converter.release)
 
-    def write(self, picture: Holder | Camera) -> bool:
-        """Takes a texture, a framebuffer or a camera's frame as it is now. False if it was dropped."""
+    def write(self, picture: Any) -> bool:
+        """Takes any picture that a task would, as it is now. False if it was dropped."""
         if not self._stop.alive:
             raise InputError(f"This {type(self).__name__} was released. Release it after its last `write`.")
         self._device.enter()
-        holder = picture.texture if isinstance(picture, Camera) else picture
-        check_holder(holder)
         if self._waits:
             self._sender.wait_for_room(self._depth // 2)
             self._raise_failure()
@@ -111,6 +111,7 @@ class VideoOut:
             is_full = not self._waits and len(self._converter) + self._sender.frames.qsize() >= self._depth
             is_taken = not (is_early or is_full or self._sender.failure)
             if is_taken:
+                holder = holder_of(picture, self._upload)
                 self._size = self._size or even(self._device.service(Surfaces).describe(holder).size)
                 self._converter.start(holder, self._size, number)
             if self._started is None:  # only now, since the first conversion compiles
@@ -156,6 +157,7 @@ class VideoOut:
             finally:
                 self._hand_over()
                 if self._free.detach():
+                    self._upload.release()
                     self._taken -= len(self._converter)
                     self._device.dispose(self._converter.release)
                 self._stop()

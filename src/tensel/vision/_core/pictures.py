@@ -11,10 +11,9 @@ import numpy as np
 from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
 from tensel._gl.formats import FLOAT, UNSIGNED_NORMALIZED, Format
-from tensel._gl.hosts import is_in_memory
-from tensel._gl.surfaces import Holder, check_holder
+from tensel._gl.surfaces import Holder
 from tensel._gl.wrapped import Wrapped
-from tensel._media.camera import Camera
+from tensel._media.camera import Camera, holder_of
 from tensel._media.images import Upload
 from tensel.vision._core import arguments
 
@@ -38,14 +37,6 @@ _USUAL_FORMATS = (
     (Format(3, 8, UNSIGNED_NORMALIZED), "RGBA"),
     (_RGBA8, "RGBA"),
 )
-
-
-def holder_of(picture: Any, upload: Upload) -> Holder:
-    if is_in_memory(picture):
-        return upload.send(picture)
-    holder = picture.texture if isinstance(picture, Camera) else picture
-    check_holder(holder)
-    return holder
 
 
 @contextmanager

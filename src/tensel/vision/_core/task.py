@@ -18,7 +18,7 @@ from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
 from tensel._gl.hosts import is_in_memory
 from tensel._gl.surfaces import Holder, Surfaces
-from tensel._media.camera import Camera, shown_frame
+from tensel._media.camera import Camera, holder_of, shown_frame
 from tensel._media.images import Upload
 from tensel._runtime.budget.allowance import Allowance, Paced, checked_seconds
 from tensel._runtime.budget.costs import Cost
@@ -27,7 +27,7 @@ from tensel._runtime.worker import Worker
 from tensel._textures import TextureTransform
 from tensel.vision._core import arguments
 from tensel.vision._core.conversions import Conversions
-from tensel.vision._core.pictures import USUAL_SIZE, Picture, holder_of, stand_ins
+from tensel.vision._core.pictures import USUAL_SIZE, Picture, stand_ins
 from tensel.vision._core.results import Clock, Result, Size, Stamp
 
 R = TypeVar("R", bound=Result)

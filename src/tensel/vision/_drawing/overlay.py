@@ -19,11 +19,11 @@ from tensel._gl.hosts import is_in_memory
 from tensel._gl.inspection import Inspector
 from tensel._gl.scope import StateScope
 from tensel._gl.surfaces import Holder, Surfaces
-from tensel._media.camera import Camera
+from tensel._media.camera import Camera, holder_of
 from tensel._media.images import Upload
 from tensel._textures.transform import one_of
 from tensel.vision._core import arguments, topology
-from tensel.vision._core.pictures import USUAL_SIZE, Picture, holder_of, stand_ins
+from tensel.vision._core.pictures import USUAL_SIZE, Picture, stand_ins
 from tensel.vision._core.results import (
     Category,
     ClassMap,
