@@ -88,7 +88,7 @@ import subprocess
 import glfw
 import tensel as ts
 
-steps = iter(["keydown a", "", "mousedown 1", "", "keyup a", "mouseup 1", "click 4", "", "key Escape"])
+steps = iter(["keydown a", "", "mousedown 1", "", "keyup a", "mouseup 1", "click 4", "", "keydown Escape"])
 with ts.Window((80, 40), "typist") as window:
     handle = str(glfw.get_x11_window(glfw.get_current_context()))
     subprocess.run(["xdotool", "windowfocus", "--sync", handle, "mousemove", "--window", handle, "30", "10"])
@@ -98,9 +98,10 @@ with ts.Window((80, 40), "typist") as window:
         now = [*map(sorted, (state.keys, state.pressed, state.buttons, state.clicked)), state.scroll]
         if now != before:
             print(*(before := now))
-            if step := next(steps):
+            if step := next(steps, ""):
                 subprocess.run(["xdotool", *step.split()], check=True)
     ts.save_image(window.target, "last.png")
+subprocess.run(["xdotool", "keyup", "Escape"])
 print(state.mouse)
 """
 
@@ -117,6 +118,7 @@ def test_a_window_follows_the_keyboard_and_mouse_and_ends_on_escape(tmp_path, di
         "[] [] [] [] 0.0",
         "[] [] [] [] 1.0",
         "[] [] [] [] 0.0",
+        "['escape'] ['escape'] [] [] 0.0",
         "(30.0, 10.0)",
     ]
     assert (cv2.imread(str(tmp_path / "last.png")) == (0, 255, 0)).all()

@@ -35,8 +35,9 @@ def test_in_a_window_with_the_graph_and_a_reload(tmp_path, display):
     assert count(picture, (0, 0, 255)) == 640 * 480 - 200 * 64
     assert count(graph, (0, 0, 255)) == 0
     bars = min(int(done.stdout.split()[1]) - 1, 100)  # one for each frame before the last
-    is_bar = (graph[-1] == panels.SCRIPT_COLOR).all(axis=1)
-    assert is_bar.tolist() == [False] * (200 - 2 * bars) + [True] * 2 * bars
+    # A bar is two pixels wide. After very slow frames, the dotted rule lies on one of them.
+    is_bar = (graph[-1] == panels.SCRIPT_COLOR).all(axis=1).reshape(100, 2).any(axis=1)
+    assert is_bar.tolist() == [False] * (100 - bars) + [True] * bars
 
 
 def test_the_graphs_bars_are_to_scale(ctx):

@@ -65,20 +65,20 @@ class GlfwWindow:
         glfw.set_mouse_button_callback(self._handle, self._deferred(self._on_button))
         glfw.set_cursor_pos_callback(self._handle, self._deferred(self._on_move))
         glfw.set_scroll_callback(self._handle, self._deferred(self._on_scroll))
-        self.follow_size()
+        self._follow_size()
 
     @property
     def scale(self) -> float:
         return self._glfw.get_window_content_scale(self._handle)[0]
 
-    def follow_size(self) -> None:
+    def _follow_size(self) -> None:
         """moderngl reads the screen's size only once. A minimised window keeps the last that it had."""
         screen, size = self.ctx.screen, self._glfw.get_framebuffer_size(self._handle)
         if all(size) and size != screen.size:
             screen._size, screen.viewport = size, (0, 0, *size)  # type: ignore[attr-defined]
 
     def poll(self) -> bool:
-        """Updates the input. False if the user has closed the window."""
+        """Updates the input and the size. False if the user has closed the window."""
         glfw = self._glfw
         self._input.pressed.clear()
         self._input.clicked.clear()
@@ -87,6 +87,7 @@ class GlfwWindow:
             glfw.wait_events_timeout(_MINIMISED_FRAME_SECONDS)
         else:
             glfw.poll_events()
+        self._follow_size()
         while self._events:
             self._events.pop(0)()
         return not glfw.window_should_close(self._handle)

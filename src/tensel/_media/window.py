@@ -91,14 +91,14 @@ class Window:
         while not self._is_closing:
             started = time.perf_counter()
             self._make_current()
-            if native:
-                native.follow_size()
+            # Swapping discards the picture, so a request to leave gets one more frame, which is kept.
+            if native and (not native.poll() or (self._escape_closes and "escape" in self.input.pressed)):
+                self.close()
             self.target.use()
             self.target.clear(alpha=1)
             yield dt
             self.frame += 1
-            # Swapping discards the picture, so it must be known before then whether this one is the last.
-            if self._is_closing or self.frame == self._limit or not self._poll():
+            if self._is_closing or self.frame == self._limit:
                 self.close()
                 return
             if native:
@@ -123,12 +123,6 @@ class Window:
     def _make_current(self) -> None:
         if not self._device.is_current:  # another window's loop may have run in between
             self.ctx.__enter__()
-
-    def _poll(self) -> bool:
-        """False if the user asked to leave."""
-        if self._native is None:
-            return True
-        return self._native.poll() and not (self._escape_closes and "escape" in self.input.pressed)
 
 
 def _offscreen_context(size: tuple[int, int]) -> moderngl.Context:
