@@ -73,7 +73,7 @@ def _effects(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     "--budget",
     type=click.FloatRange(min=0, min_open=True),
     metavar="MS",
-    help="Milliseconds a frame for all effects. By default 12, and no limit where a file is processed.",
+    help="Milliseconds a frame for all effects. By default 12, and more where frames are slow.",
 )
 @window_options
 def webcam_command(models: Path | None, mirror: bool | None, headless: bool, **options: Any) -> None:

@@ -19,7 +19,8 @@ from tensel._gl.canvas import Canvas
 from tensel._gl.device import Device
 from tensel._media.video_out import VideoOut
 
-_USUAL_BUDGET_MS = 12
+# On a slow device a fixed budget would all go on moving old results, so effects get a share of a frame.
+_LEAST_BUDGET_MS, _MOST_BUDGET_MS, _SHARE_OF_FRAME = 12, 250, 0.6
 _USUAL_FPS, _MOST_FPS = 30, 240  # some streams declare the rate of their clock
 _HEADLESS_FRAME_SECONDS = 1 / 60
 _TEXT_HEIGHT = 18
@@ -70,7 +71,7 @@ class Show:
         self._preview = vision.Overlay(ctx, window.target, fit="letterbox")
         self._budget = None
         if settings.budget is not None or not self._is_processing:
-            self._budget = ts.FrameBudget(ctx, settings.budget or _USUAL_BUDGET_MS)
+            self._budget = ts.FrameBudget(ctx, settings.budget or _LEAST_BUDGET_MS)
             for task in self._tasks.values():
                 self._budget.attach(task.prepare(camera), source=camera)
             self._draw()  # which compiles, before a recording's clock starts
@@ -94,12 +95,13 @@ class Show:
             )
         elif window.is_headless and limit is None:
             click.echo("Running. Ctrl-C stops it.", err=True)
+        started = time.perf_counter()
         for _ in window:
-            due = time.perf_counter() + _HEADLESS_FRAME_SECONDS
+            before, started = started, time.perf_counter()
             is_new = camera.step() if self._is_processing else camera.update()
             if not is_new and camera.status == "ended":
                 break
-            self._infer(is_new)
+            self._infer(is_new, started - before)
             # While nothing comes, the last picture goes on: a recording keeps time, and a call its camera.
             if is_new or camera.status != "live":
                 self._draw()
@@ -111,7 +113,7 @@ class Show:
             if not window.is_headless:
                 self._present()
             elif not self._is_processing:
-                time.sleep(max(due - time.perf_counter(), 0))
+                time.sleep(max(started + _HEADLESS_FRAME_SECONDS - time.perf_counter(), 0))
 
     def save_picture(self) -> None:
         if self._settings.output is not None:
@@ -123,8 +125,10 @@ class Show:
         is_endless = self._is_processing and self._camera.status == "still"
         return self._settings.frames or (HEADLESS_FRAMES if is_unseen or is_endless else None)
 
-    def _infer(self, is_new: bool) -> None:
+    def _infer(self, is_new: bool, frame_seconds: float) -> None:
         if self._budget is not None:
+            share = min(max(1000 * _SHARE_OF_FRAME * frame_seconds, _LEAST_BUDGET_MS), _MOST_BUDGET_MS)
+            self._budget.budget_ms = self._settings.budget or share
             self._budget.tick()
         elif is_new:
             for task in self._tasks.values():
