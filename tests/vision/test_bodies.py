@@ -1,6 +1,7 @@
 """PoseLandmarks, on toy models whose answers are known."""
 
 import gc
+import itertools
 
 import numpy as np
 import pytest
@@ -217,7 +218,9 @@ def test_after_prepare_nothing_is_made_and_nothing_waits(ctx, make, monkeypatch)
             Fence, "wait", lambda fence: None if fence.poll() else trace.calls.append(("Finish", ()))
         )
         trace.calls.clear()
-        found = [len(next_result(task, picture, ms)) for ms in (50, 1e-6) for picture in pictures]
+        # Numbered, or a result that takes two calls is followed by another of the same picture.
+        turns = enumerate(itertools.product((50, 1e-6), pictures))
+        found = [len(next_result(task, picture, ms, frame=frame)) for frame, (ms, picture) in turns]
         assert not (set(trace.created()) - {"FenceSync"} or trace.allocations() or trace.waits())
     assert [count > 0 for count in found] == [True, True, False] * 2
 

@@ -75,6 +75,7 @@ def frames_compile_nothing(names, like, kinds):
         assert compiled() == prepared, kind
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the files of Mesa's shader cache")
 @pytest.mark.parametrize(
     ("like", "kinds"),
     [
