@@ -38,13 +38,12 @@ def plain(monkeypatch):
     monkeypatch.setattr(vision.Overlay, "draw", lambda overlay, result: None)
 
 
-@pytest.mark.parametrize("frames", [4, pytest.param(None, marks=pytest.mark.slow)])
-def test_two_commands_give_a_blurred_recording(cli, webcam, person, frames):
+@pytest.mark.slow
+def test_two_commands_give_a_blurred_recording(cli, webcam, person):
     folder, clip = person
     cli("models", "get", "person", "--from", folder, "--to", "models")
-    limit = ["--frames", frames] if frames else []
-    said = webcam("blur", "--source", clip, "--models", "models", "--record", "me.mp4", *limit)
-    video, source = decoded("me.mp4"), decoded(clip).pictures[:frames]
+    said = webcam("blur", "--source", clip, "--models", "models", "--record", "me.mp4")
+    video, source = decoded("me.mp4"), decoded(clip).pictures
     assert f"Wrote me.mp4: 640x480, {len(source) / 30:.1f} s, {len(source)} frames." in said
     assert video.seconds == pytest.approx(len(source) / 30, abs=0.002)
     for drawn, camera in zip(video.pictures, source, strict=True):

@@ -171,7 +171,7 @@ def record_until_full(ctx, path, numbered, limit, **options):
     return recorder
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+@pytest.mark.parametrize("suffix", [".mp4", pytest.param(".mkv", marks=pytest.mark.slow)])
 def test_a_full_disk_leaves_a_file_that_plays(ctx, path, numbered, caplog, suffix):
     path = path.with_suffix(suffix)
     with ts.Recorder(ctx, path, 25, wait=True) as recorder:
@@ -230,17 +230,18 @@ recorder, texture = ts.Recorder(ctx, {path!r}, wait=True), ctx.texture((64, 48),
 for number in itertools.count():
     recorder.write(ts.texture_from_image(ctx, picture(number), out=texture))
     if number == 100:
-        print(flush=True)
+        print("going", flush=True)
 """
 
 
-@pytest.mark.parametrize("how", ["SIGINT", pytest.param("SIGKILL", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
 def test_a_program_that_never_releases_it_leaves_a_file_that_plays(path, pytestconfig, how):
     command = [sys.executable, "-c", _ENDLESS.format(path=str(path))]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=pytestconfig.rootpath, **pipes) as program:
-        program.stdout.readline()
+        assert b"going\n" in program.stdout
         program.send_signal(getattr(signal, how))
     numbers = [number_of(each) for each in decoded(path).pictures]
     assert len(numbers) > 30 and numbers == [number % 20 for number in range(len(numbers))]

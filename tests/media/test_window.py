@@ -18,7 +18,7 @@ def run(program, folder, environment):
         timeout=120,
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
-    return done.stdout.splitlines()
+    return [line for line in done.stdout.splitlines() if not line.startswith("Warning: extension")]  # Mesa's
 
 
 @pytest.mark.parametrize(("frames", "close_at", "count"), [(3, None, 3), (9, 1, 2), (None, 99, 100)])
@@ -101,7 +101,7 @@ with ts.Window((80, 40), "typist") as window:
             if step := next(steps, ""):
                 subprocess.run(["xdotool", *step.split()], check=True)
     ts.save_image(window.target, "last.png")
-subprocess.run(["xdotool", "keyup", "Escape"])
+subprocess.run(["xdotool", "keyup", "Escape", "mousemove", "640", "360"])  # as other tests expect them
 print(state.mouse)
 """
 

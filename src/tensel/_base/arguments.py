@@ -10,7 +10,7 @@ from typing import Any
 
 from tensel._base.errors import InputError
 
-_LONGEST_SIDE = 1 << 14
+_LONGEST_SIDE = 1 << 14  # of a window, a camera or a video
 
 
 def checked_positive(name: str, value: Any) -> float:
@@ -19,16 +19,15 @@ def checked_positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def checked_size(size: Any) -> tuple[int, int]:
-    """Of a window, a camera or a video."""
+def checked_size(size: Any, name: str = "size", longest: float = _LONGEST_SIDE) -> tuple[int, int]:
     try:
         width, height = map(operator.index, size)
     except (TypeError, ValueError):
         width = height = 0
     if min(width, height) < 1:
-        raise InputError(f"`size` must be (width, height) in pixels, such as (1280, 720); got {size!r}.")
-    if max(width, height) > _LONGEST_SIDE:
-        raise InputError(f"`size` can be {_LONGEST_SIDE} pixels a side; got {size!r}. Choose a smaller size.")
+        raise InputError(f"`{name}` must be (width, height) in pixels, such as (640, 480); got {size!r}.")
+    if max(width, height) > longest:
+        raise InputError(f"`{name}` can be {longest} pixels a side; got {size!r}. Choose a smaller size.")
     return width, height
 
 

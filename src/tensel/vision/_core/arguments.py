@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import operator
 from numbers import Integral, Real
 from typing import Any
 
+from tensel._base.arguments import checked_size
 from tensel._base.errors import InputError
 from tensel._textures import TextureTransform
 from tensel.vision._core.results import Size
@@ -26,13 +26,7 @@ def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
 
 
 def size(name: str, value: Any) -> Size:
-    try:
-        width, height = map(operator.index, value)
-    except (TypeError, ValueError):
-        width = height = 0
-    if min(width, height) < 1:
-        raise InputError(f"`{name}` must be (width, height) in pixels, such as (320, 256); got {value!r}.")
-    return width, height
+    return checked_size(value, name, math.inf)
 
 
 def transform(name: str, value: Any) -> TextureTransform:
