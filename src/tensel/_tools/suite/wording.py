@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensel._tools.suite.case import Figures
 
+_MOST_SCATTER = 0.25  # beyond it, frames that only draw would miss the budget's margin too
 # Each column's title, the part and the figure that it shows, and its format.
 _COLUMNS = (
     ("ms", "default", "milliseconds", "{:.2f}"),
@@ -54,10 +55,10 @@ def _table(networks: Figures) -> list[str]:
 
 def _frames(name: str, figures: Figures) -> str:
     return (
-        f"Frame budget, {name}: {figures['steps_within']:.0%} of frames within 1.25x of "
-        f"{figures['budget_milliseconds']:.2g} ms, beside {figures['drawing_milliseconds']:.2g} ms of "
-        f"drawing; slicing costs {figures['sum_over_whole']:.2f}x"
-    )
+        f"Frame budget of {figures['budget_milliseconds']:.2g} ms, {name}: {figures['steps_within']:.0%} of "
+        f"steps within 1.25x, the worst {figures['worst_step']:.1f}x; "
+        f"slicing costs {figures['sum_over_whole']:.2f}x"
+    ) + " (the machine was busy)" * (figures["drawing_scatter"] > _MOST_SCATTER)
 
 
 def _job(name: str, figures: Figures) -> str:
