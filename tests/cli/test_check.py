@@ -27,8 +27,8 @@ def spoil(monkeypatch):
     """Changes the text of one shader, as a faulty driver might."""
 
     def change(shader, old, new, assemble=glsl.assemble):
-        def spoilt(name, *arguments):
-            source = assemble(name, *arguments)
+        def spoilt(name, *arguments, **options):
+            source = assemble(name, *arguments, **options)
             return source.replace(old, new) if name == f"kernels/{shader}" else source
 
         monkeypatch.setattr(glsl, "assemble", spoilt)
@@ -45,7 +45,7 @@ def test_a_sound_driver_passes(cli, precision):
 
 def test_a_wrong_kernel_is_named_with_what_a_report_needs(cli, ctx, spoil):
     save()
-    spoil("pool.comp", "store_y(index, finish(", "store_y(index, 1.01 * finish(")
+    spoil("pool.comp", "emit(without_spare_lanes(total", "emit(without_spare_lanes(1.01 * total")
     output = cli("check", "m.onnx", status=1)
     assert "The first that differs from onnxruntime is layer 2, MaxPool node 'shrink\\x1b[2J'." in output
     needed = ("kernel_shape=[2, 2]", "float32 1 x 4 x 4 x 4", "where onnxruntime has", "pool", "moderngl")
