@@ -1,13 +1,12 @@
 // One rectangle around each row of the table.
-#include "vision/settings.glsl"
+#include "vision/in_view.glsl"
 #include "vision/shapes.glsl"
 
 layout(binding = 0) uniform sampler2D table;
-SETTING(0, view_size_and_up);  // up is -1 where the target's top row comes first
 
-out vec2 local;  // a stroke's pixels along and across itself, or a glyph's place in the font
+out vec2 local;  // a stroke's pixels along and across itself, a ring's from its centre, or texels of the sheet
 flat out vec4 paint;
-flat out vec3 shape;  // kind, radius and length
+flat out vec3 shape;  // kind, half the width, and the length or a ring's radius
 
 void main() {
     vec4 ends = texelFetch(table, ivec2(0, gl_InstanceID), 0);
@@ -17,13 +16,16 @@ void main() {
     shape = vec3(details.xy, distance(ends.xy, ends.zw));
 
     vec2 pixel = mix(ends.xy, ends.zw, corner);
-    local = vec2(mix(details.z, details.w, corner.x), corner.y);
+    local = vec2(1.0, details.y) + details.zw * corner;
     if (details.x == STROKE) {
         vec2 along = shape.z > 1e-4 ? (ends.zw - ends.xy) / shape.z : vec2(1.0, 0.0);
         float reach = details.y + 1.0;
         local = mix(vec2(-reach), vec2(shape.z + reach, reach), corner);
         pixel = ends.xy + along * local.x + vec2(-along.y, along.x) * local.y;
+    } else if (details.x == RING) {
+        shape.z = details.z;
+        local = (2.0 * corner - 1.0) * (details.z + details.y + 1.0);
+        pixel = ends.xy + local;
     }
-    vec3 view = VALUE(view_size_and_up).xyz;
-    gl_Position = vec4((pixel / view.xy * 2.0 - 1.0) * vec2(1.0, -view.z), 0.0, 1.0);
+    gl_Position = in_view(pixel);
 }

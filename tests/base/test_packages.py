@@ -15,7 +15,6 @@ from tensel._base.packages import DISPENSABLE, require
 from tensel._base.resources import ASSETS
 from tensel._formats.labels import read_labels
 from tensel._media.window import has_display
-from tensel.vision._drawing import shapes
 from tests.support.videos import write_clip
 
 UPSCALER = ASSETS / "upscale_x2.onnx"
@@ -40,7 +39,6 @@ def written(name, text):
 
 
 def overlay(ctx):
-    shapes.font.cache_clear()
     vision.Overlay(ctx)
 
 

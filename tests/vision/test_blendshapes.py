@@ -8,7 +8,7 @@ import tensel as ts
 import tensel.functional as F
 from tensel import vision
 from tensel.vision._core.face_mesh import read_face_mesh
-from tensel.vision._drawing import shapes
+from tensel.vision._drawing import marks
 from tensel.vision._stages.head_pose import HeadPose
 from tests.vision import toy_bundles, toys
 from tests.vision.loops import PATCH, shown
@@ -109,8 +109,8 @@ def test_the_mesh_is_the_bundles_and_an_overlay_draws_its_triangles(ctx):
 
 
 def test_an_overlay_draws_the_axes_of_the_head_and_names_the_strongest_blendshape(ctx, monkeypatch):
-    texts, caption = [], shapes.caption
-    monkeypatch.setattr(shapes, "caption", lambda text, *rest: texts.append(text) or caption(text, *rest))
+    texts, caption = [], marks.Caption
+    monkeypatch.setattr(marks, "Caption", lambda text, *rest: texts.append(text) or caption(text, *rest))
     with vision.FaceLandmarks(ctx, toy_bundles.face(), blendshapes=True) as task:
         result = task(shown(ctx, PATCH))
     (face,) = result

@@ -6,7 +6,7 @@ import pytest
 import tensel as ts
 import tensel.functional as F
 from tensel import vision
-from tensel.vision._drawing import shapes
+from tensel.vision._drawing import marks
 from tests.vision import toy_bundles, toys
 from tests.vision.loops import PATCH, shown
 from tests.vision.toy_bundles import as_bytes, classifier, network
@@ -65,8 +65,8 @@ def test_a_gesture_bundle_of_another_form_is_refused(ctx, bundle, cause):
 
 @pytest.mark.parametrize("scores", [FIST, NOTHING])
 def test_an_overlay_names_the_gesture(ctx, monkeypatch, scores):
-    texts, caption = [], shapes.caption
-    monkeypatch.setattr(shapes, "caption", lambda text, *rest: texts.append(text) or caption(text, *rest))
+    texts, caption = [], marks.Caption
+    monkeypatch.setattr(marks, "Caption", lambda text, *rest: texts.append(text) or caption(text, *rest))
     bundle = toy_bundles.hands(classifier(scores))
     with vision.HandLandmarks(ctx, bundle) as task, vision.Overlay(ctx, shown(ctx)) as overlay:
         overlay.draw(task(shown(ctx, PATCH)))

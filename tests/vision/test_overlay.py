@@ -70,9 +70,9 @@ def test_labels_stand_above_their_box_and_show_their_text(overlay):
     assert (left, top, bottom) == (19, 20, 40)
     label = drawn(overlay)
     assert 0.1 < (label[top:bottom, left:right, 0] < 128).mean() < 0.4
-    overlay.text("cafe 87%", (19, 20), color=(1, 1, 1), height=20)
+    overlay.text("café 87%", (19, 20), color=(1, 1, 1), height=20)
     np.testing.assert_array_equal(drawn(overlay), label)
-    overlay.text("cafe 78%", (19, 20), color=(1, 1, 1), height=20)
+    overlay.text("cafe 87%", (19, 20), color=(1, 1, 1), height=20)
     assert (drawn(overlay) != label).any()
 
 
@@ -207,6 +207,8 @@ def test_a_hostile_host_changes_nothing_and_is_not_changed(ctx):
         overlay.matte(picture, mask)
         overlay.mask(mask, picture)
         overlay.mesh(FACE)
+        overlay.circles((50, 50), 20)
+        overlay.pin(FACE, picture, opacity=0.5)
         for result in (THING, FACE, mask, None, vision.Items(STAMP, [vision.Category(3, "cat", 0.5)])):
             overlay.draw(result)
 

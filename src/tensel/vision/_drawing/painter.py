@@ -28,6 +28,7 @@ _PROGRAMS = (
     "classes",
     "ramp",
     "shapes",
+    "sprites",
     "shrink",
     "join_mask",
     "fit_edges",
@@ -59,7 +60,7 @@ class Painter:
 
     def program(self, name: str, **defines: int) -> Program:
         """Of shaders/`name`.frag. A name without a folder is in vision/."""
-        vertex = "vision/shapes.vert" if name == "shapes" else "vision/cover.vert"
+        vertex = f"vision/{name}.vert" if name in ("shapes", "sprites") else "vision/cover.vert"
         path = name if "/" in name else f"vision/{name}"
         return self._device.service(Programs).lasting(f"{path}.frag", vertex, **defines)
 
