@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import textwrap
 
 import cv2
 import numpy as np
@@ -249,10 +250,11 @@ def test_the_manual_s_blur_app_is_short_and_runs(display, tmp_path):
     picture[:, 400::2] = 190
     cv2.imwrite(str(tmp_path / "room.png"), picture[..., ::-1])
     stop = "if person.result: np.save('screen', ts.image_from_texture(ctx.screen)); break"
-    script = "import numpy as np\n" + app.replace("glfw.swap_buffers(window)", stop)
-    script += faces.replace("while running", "while faces.result is None")
+    script = f"import numpy as np\n{app}        {stop}\n"
+    script += textwrap.indent(faces.replace("while running", "while faces.result is None"), "    ")
     script = (
-        script.replace("Camera(ctx, 0", "Camera(ctx, 'room.png'") + "assert faces(camera)[0].center[0] > 440"
+        script.replace("Camera(ctx, 0", "Camera(ctx, 'room.png'")
+        + "    assert faces(camera)[0].center[0] > 440"
     )
     subprocess.run([sys.executable, "-c", script], env=display, cwd=tmp_path, check=True, timeout=120)
     screen = np.load(tmp_path / "screen.npy")
