@@ -75,7 +75,6 @@ class Overlay(Maps, Marks, Stickers):
 
     def _rehearse(self, picture: Holder, result: Segmentation) -> None:
         self.picture(picture)
-        self.sprite(picture, (0, 0))
         self.background(picture, result)
         self.background(picture, result, replace=picture, feather=0.01, light_wrap=1)
         self.matte(picture, result)
@@ -83,7 +82,7 @@ class Overlay(Maps, Marks, Stickers):
         self.mask(result, picture)
 
     def _rehearse_maps(self) -> None:
-        """Draws each kind of texture that tasks give."""
+        """Draws each kind of texture that tasks give, and the usual kind of sprite."""
         kinds: list[tuple[Callable[..., Result], int, str]] = [(DepthMap, 1, "f4"), (Velocities, 2, "f4")]
         kinds += [(FilteredImage, 4, dtype) for dtype in ("f1", "f2")]
         kinds += [
@@ -93,6 +92,8 @@ class Overlay(Maps, Marks, Stickers):
             canvas = Canvas(self._device, channels, dtype)
             try:
                 self.draw(kind(Stamp(0, size, 0.0, Clock()), canvas.fit(size)))
+                if (channels, dtype) == (4, "f1"):
+                    self.sprite(canvas.fit(size), (0, 0))
             finally:
                 canvas.release()
 
