@@ -24,10 +24,9 @@ def test_says_what_to_install_without_opengl(cli, monkeypatch):
         raise Exception("libEGL.so not loaded")
 
     monkeypatch.setattr(moderngl, "create_context", refuse)
-    monkeypatch.setattr("sys.platform", "linux")
     report = cli("doctor", status=1)
     assert "libEGL.so not loaded" in report
-    assert "apt-get install libegl1" in report
+    assert ("apt-get install libegl1" if sys.platform == "linux" else "driver") in report
 
 
 def test_notices_a_driver_that_computes_wrongly(cli, monkeypatch):

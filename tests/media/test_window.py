@@ -58,10 +58,11 @@ def test_mistakes_get_a_message(monkeypatch):
             ts.Window(*arguments, headless=True, **options)
 
 
+# Windows makes no window narrower than its buttons.
 _RESIZED = """
 import glfw, numpy as np, tensel as ts
 with ts.Window((60, 40), "caf\\udce9", frames=500) as window:
-    ctx, handle, sizes = window.ctx, glfw.get_current_context(), [(200, 120), (30, 90)]
+    ctx, handle, sizes = window.ctx, glfw.get_current_context(), [(200, 120), (150, 90)]
     vertex = "void main() { gl_Position = vec4(vec2(gl_VertexID & 1, gl_VertexID >> 1) * 2. - 1., 0, 1); }"
     fragment = "out vec4 color; void main() { color = vec4(1, 0, 0, 1); }"
     half = ctx.vertex_array(ctx.program(*("#version 330\\n" + each for each in (vertex, fragment))), [])
@@ -78,7 +79,7 @@ with ts.Window((60, 40), "caf\\udce9", frames=500) as window:
 def test_the_screen_follows_a_resize(tmp_path, display):
     assert run(_RESIZED, tmp_path, display) == [
         "(200, 120) (200, 120) 72000 [0.5 0.  0.5]",
-        "(30, 90) (30, 90) 8100 [0.5 0.  0.5]",
+        "(150, 90) (150, 90) 40500 [0.5 0.  0.5]",
     ]
 
 
