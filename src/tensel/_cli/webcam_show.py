@@ -98,7 +98,7 @@ class Show:
         started = time.perf_counter()
         for _ in window:
             before, started = started, time.perf_counter()
-            is_new = camera.step() if self._is_processing else camera.update()
+            is_new = self._advance(camera)
             if not is_new and camera.status == "ended":
                 break
             self._infer(is_new, started - before)
@@ -125,6 +125,9 @@ class Show:
         is_endless = self._is_processing and self._camera.status == "still"
         return self._settings.frames or (HEADLESS_FRAMES if is_unseen or is_endless else None)
 
+    def _advance(self, camera: ts.Camera) -> bool:
+        return camera.step() if self._is_processing else camera.update()
+
     def _infer(self, is_new: bool, frame_seconds: float) -> None:
         if self._budget is not None:
             share = min(max(1000 * _SHARE_OF_FRAME * frame_seconds, _LEAST_BUDGET_MS), _MOST_BUDGET_MS)
@@ -136,7 +139,7 @@ class Show:
 
     def _draw(self) -> None:
         if self._backdrop:
-            self._backdrop.step() if self._is_processing else self._backdrop.update()
+            self._advance(self._backdrop)
         self._overlay.target = self._canvas.fit(self._camera.size)
         scene = Scene(self._overlay, self._camera, self._backdrop or GREEN_SCREEN, self._settings.mirror)
         if not any(EFFECTS[name].covers for name in self._tasks):
