@@ -69,6 +69,19 @@ def test_a_luma_model_keeps_the_colours(cli):
     np.testing.assert_allclose(read("out.png").astype(int), RGB, atol=3)
 
 
+def test_luma_gets_its_colours_before_it_is_clamped(cli):
+    body = "gain = Constant<value=float {1.5}>() y = Mul(x, gain)"
+    cli(
+        "run",
+        write_model("(float[1,1,h,w] x) => (float[1,1,h,w] y)", body),
+        "photo.png",
+        "--output-range",
+        "0,1",
+    )
+    expected = RGB + 0.5 * cv2.cvtColor(RGB.astype(np.float32), cv2.COLOR_RGB2GRAY)[..., None]
+    np.testing.assert_allclose(read("photo-out.png"), expected.clip(0, 255), atol=0.51)
+
+
 def test_a_map_of_a_fixed_size_is_made_at_that_size_or_at_the_given_one(cli):
     model = write_model("(float[1,3,8,8] x) => (float[1,1,8,8] y)", "y = ReduceMax<axes=[1]>(x)")
     assert "1 x 1 x 8 x 8" in cli("run", model, "photo.png")

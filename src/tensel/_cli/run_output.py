@@ -87,15 +87,14 @@ class Painter:
     def __call__(self, output: np.ndarray, source: np.ndarray, size: Size, dtype: np.dtype) -> np.ndarray:
         """The picture at that size and of that type, with the alpha of `source` unless it has its own."""
         values = _channels_last(output, self.layout)
-        picture = _in_bands(lambda rows: self.paint(_finite(values[rows])), values.shape[:2], dtype)
+        # Brightness past white can still make a colour within it, so it is not clamped yet.
+        first = np.dtype(np.float32) if self.restores_colour else dtype
+        picture = _in_bands(lambda rows: self.paint(_finite(values[rows])), values.shape[:2], first)
         picture = np.atleast_3d(resized(picture, size))
         if self.restores_colour:
-            colours, grey = resized(np.ascontiguousarray(source[..., :3]), size), picture
-
-            def coloured(rows: slice) -> np.ndarray:
-                return _unit(grey[rows]) + (rgb := _unit(colours[rows])) - _luma(rgb)[..., None]
-
-            picture = _in_bands(coloured, picture.shape[:2], dtype)
+            colours = _unit(source[..., :3])
+            chroma, grey = resized(colours - _luma(colours)[..., None], size), picture
+            picture = _in_bands(lambda rows: grey[rows] + chroma[rows], grey.shape[:2], dtype)
         if source.shape[2] == 4 > picture.shape[2]:
             alpha = resized(np.ascontiguousarray(source[..., 3]), size)
             alpha = _in_bands(lambda rows: _unit(alpha[rows])[..., None], alpha.shape, dtype)
