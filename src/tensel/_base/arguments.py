@@ -13,6 +13,12 @@ from tensel._base.errors import InputError
 _LONGEST_SIDE = 1 << 14  # of a window, a camera or a video
 
 
+def checked_number(name: str, value: Any, low: float = 0, high: float = 1) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"`{name}` must be a number from {low:g} to {high:g}; got {value!r}.")
+    return float(value)
+
+
 def checked_positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"`{name}` must be a positive number; got {value!r}.")

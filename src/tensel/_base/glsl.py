@@ -75,6 +75,11 @@ def users_part(label: str, opening: str, body: str) -> str:
     return f"\n{opening}\n{_USERS_LINES}{label!a}\n{body}\n}}\n"
 
 
+def logged_errors(log: str) -> list[tuple[int, str]]:
+    """The line and the message of a compiler's first few."""
+    return [(int(line), message) for line, message in _LOGGED_ERROR.findall(log)[:3]]
+
+
 def users_mistake(source: str, log: str) -> str | None:
     """A compiler's `log` in the lines that the user wrote, if the source has any."""
     before, marker, rest = source.partition(_USERS_LINES)
@@ -82,8 +87,8 @@ def users_mistake(source: str, log: str) -> str | None:
         return None
     label, *lines = rest.replace(USERS_PREFIX, "").split("\n")[:-2]
     report = [f"The GLSL of {label[1:-1]} does not compile."]
-    for place, message in _LOGGED_ERROR.findall(log.replace(USERS_PREFIX, ""))[:3]:
-        number = min(max(int(place) - before.count("\n") - 1, 1), len(lines))
+    for place, message in logged_errors(log.replace(USERS_PREFIX, "")):
+        number = min(max(place - before.count("\n") - 1, 1), len(lines))
         report += [f"Line {number}: {ascii(lines[number - 1].strip())[1:-1]}", f"    {ascii(message)[1:-1]}"]
     return "\n".join(report if report[1:] else [*report, log])
 

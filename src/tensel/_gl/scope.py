@@ -46,7 +46,7 @@ _VIEWPORT = 0x0BA2
 _COLOR_WRITEMASK = 0x0C23
 _BLEND, _SCISSOR_TEST, _SCISSOR_BOX = 0x0BE2, 0x0C11, 0x0C10
 _BLEND_EQUATIONS = (0x8009, 0x883D)
-_ONE, _ONE_MINUS_SRC_ALPHA, _FUNC_ADD = 1, 0x0303, 0x8006
+_ONE, _SRC_ALPHA, _ONE_MINUS_SRC_ALPHA, _FUNC_ADD = 1, 0x0302, 0x0303, 0x8006
 _POLYGON_MODE, _FILL = 0x0B40, 0x1B02
 _FRONT, _BACK, _FRONT_AND_BACK = 0x0404, 0x0405, 0x0408
 _CLIP_ORIGIN, _CLIP_DEPTH_MODE, _LOWER_LEFT = 0x935C, 0x935D, 0x8CA1
@@ -286,8 +286,8 @@ class StateScope(Held):
         self._without_vertex_buffers()
         self.save_ranges(api.FEEDBACK_BUFFER, (0,))
 
-    def blend_over(self) -> None:
-        """After `draw_to`: lays fragments with premultiplied alpha over what is there."""
+    def blend_over(self, is_premultiplied: bool = True) -> None:
+        """After `draw_to`: lays fragments over what is there, by their alpha."""
         gl = self._gl
         self._switch_first(_BLEND, True)
         factors, equations = gl.BlendFuncSeparate, gl.BlendEquationSeparate
@@ -295,7 +295,7 @@ class StateScope(Held):
             factors, equations = partial(gl.BlendFuncSeparatei, 0), partial(gl.BlendEquationSeparatei, 0)
         # A query without an index answers for the first draw buffer.
         self.on_exit(factors, *map(gl.integer, api.BLEND_FACTORS))
-        factors(_ONE, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
+        factors(_ONE if is_premultiplied else _SRC_ALPHA, _ONE_MINUS_SRC_ALPHA, _ONE, _ONE_MINUS_SRC_ALPHA)
         self.on_exit(equations, *map(gl.integer, _BLEND_EQUATIONS))
         equations(_FUNC_ADD, _FUNC_ADD)
 

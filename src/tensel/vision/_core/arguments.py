@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
-from tensel._base.arguments import checked_size
+from tensel._base.arguments import checked_number, checked_size
 from tensel._base.errors import InputError
 from tensel._textures import TextureTransform
 from tensel.vision._core.results import Size
 
-
-def number(name: str, value: Any, low: float = 0, high: float = 1) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"`{name}` must be a number from {low:g} to {high:g}; got {value!r}.")
-    return float(value)
+number = checked_number
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
