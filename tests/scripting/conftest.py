@@ -24,7 +24,7 @@ class Script:
         if self.host is None:
             return
         watcher, deadline = self.host._watcher, time.monotonic() + 60
-        while watcher._thread.is_alive() and watcher._latest != watcher._read():
+        while watcher._thread.is_alive() and watcher._changes():
             assert time.monotonic() < deadline, "the change was not noticed"
             time.sleep(0.002)
 

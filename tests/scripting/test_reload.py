@@ -150,7 +150,6 @@ def test_modules_beside_the_script_import_and_show_in_errors(script):
         """
     )
     script.tick()
-    del sys.modules["beside_game"]
     assert host.error.splitlines() == [
         f"{script.path.with_name('beside_game.py')}:2: KeyError: 1",
         "    raise KeyError(1)",
@@ -279,6 +278,7 @@ def test_a_frame_neither_reads_the_file_nor_sleeps(script, monkeypatch):
         return lambda *arguments: callers.append(threading.current_thread()) or function(*arguments)
 
     monkeypatch.setattr(time, "sleep", noting(time.sleep))
+    monkeypatch.setattr(watcher, "_snapshot", noting(watcher._snapshot))
     monkeypatch.setattr(Path, "read_bytes", noting(Path.read_bytes))
     assert script.tick() == ["start b", *frame("b")]
     assert threading.current_thread() not in callers

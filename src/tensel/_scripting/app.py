@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import moderngl
@@ -15,6 +17,8 @@ from tensel._runtime.budget.attachment import Callback
 from tensel._runtime.budget.frame_budget import FrameBudget, is_task
 from tensel._scripting.context import ScriptContext
 from tensel._scripting.frames import Frames, Picture
+from tensel._scripting.shaders import Builtins, Shaders
+from tensel._scripting.sliders import Sliders
 
 T = TypeVar("T")
 
@@ -27,6 +31,9 @@ class Stage:
     ctx: ScriptContext
     frames: Frames
     args: tuple[str, ...]
+    folder: Path
+    shaders: Shaders
+    sliders: Sliders
     input: Input = field(default_factory=Input)
     state: dict[Any, Any] = field(default_factory=dict)
     target: moderngl.Framebuffer | None = None
@@ -107,6 +114,32 @@ class App:
         return self._budget.attach(
             task_or_worker, on_result, source=source, share=share, max_rate=max_rate, motion=motion
         )
+
+    def shader(self, path: str | os.PathLike[str], /, **values: Any) -> None:
+        """Draws a fragment shader over the framebuffer in use. `path` counts from the script's folder.
+
+        Each keyword sets the uniform of that name. The shader may also declare `picture`, `time`,
+        `resolution`, `mouse` and the input `uv`. A mistake in it is shown, and its last good program goes on.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Expected the path of a fragment shader's file, got {type(path).__name__}.")
+        builtins: Builtins = {
+            "picture": lambda size: self.frame,
+            "time": lambda size: self.time,
+            "resolution": lambda size: size,
+            "mouse": lambda size: (self.input.mouse[0], self.target.height - self.input.mouse[1]),
+        }
+        file = Path(os.path.abspath(self._stage.folder / os.path.expanduser(path)))
+        self._stage.shaders.draw(file, values, builtins)
+
+    def slider(
+        self, name: str, low: float, high: float, value: float | None = None, *, step: float | None = None
+    ) -> float:
+        """Shows a slider until the next reload, and returns its number, so call it each frame.
+
+        That is `value`, by default the middle, until the user moves it. It then lasts over reloads.
+        """
+        return self._stage.sliders.ask(name, low, high, value, step)
 
     def detach(self, task_or_worker: Any) -> None:
         """Stops running it. It is not released, and can be attached again."""

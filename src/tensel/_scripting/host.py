@@ -1,4 +1,4 @@
-"""Runs a script in someone's frame loop, and reloads it when it is saved."""
+"""Runs a script in someone's frame loop, and reloads it when it or one of its files is saved."""
 
 from __future__ import annotations
 
@@ -26,6 +26,9 @@ from tensel._scripting.context import ScriptContext
 from tensel._scripting.frames import Frames, FrameSource
 from tensel._scripting.holds import Holds
 from tensel._scripting.script import SavedScript, forget
+from tensel._scripting.shaders import Shaders
+from tensel._scripting.sliders import Sliders
+from tensel._scripting.sources import Sources
 from tensel._scripting.version import Version
 from tensel._scripting.watcher import Watcher
 
@@ -52,14 +55,21 @@ class ScriptHost:
         self._device = device = Device.of(ctx)
         self._path = checked_script(path)
         self.budget_ms = budget_ms
-        self._stage = Stage(device, ScriptContext(ctx), Frames(ctx, source), tuple(args))
+        frames = Frames(ctx, source)
         self._watcher = Watcher(self._path)
         self._stop_watching = weakref.finalize(self, self._watcher.stop)
+        shaders = Shaders(device, self._watcher.add)
+        self._stage = Stage(
+            device, ScriptContext(ctx), frames, tuple(args), self._path.parent, shaders, Sliders(ctx)
+        )
         self._holds = Holds(device)
         self._models: ModelCache | None = ModelCache.hold()
         self._running: Version | None = None
         self._last_good: SavedScript | None = None
         self._no_script = SavedScript(self._path, b"")  # takes the errors while no version runs
+        self._sources = Sources(self._no_script, self._watcher.add)
+        self._text = b""  # of the script, as it was last saved
+        self._compromises: list[SavedScript] = []  # still to try, if the newest files fail
         self._error: str | None = None
         self._file_error: str | None = None
         self._is_ticking = self._is_released = False
@@ -87,8 +97,8 @@ class ScriptHost:
 
     @property
     def error(self) -> str | None:
-        """The latest error, with its file and line, until the script is saved again."""
-        return self._file_error or self._error
+        """The latest error, with its file and line, until the next save."""
+        return self._file_error or self._error or next(iter(self._stage.shaders.errors.values()), None)
 
     def tick(self, dt: float) -> None:
         """One frame: reloads if needed, then `update`, the attached work with its callbacks, and `draw`."""
@@ -108,10 +118,16 @@ class ScriptHost:
             # A script can break what the host works with too, as by releasing the target.
             with self._reporting():
                 stage.frames.advance()
-            with self._reporting():
+            with (
+                self._reporting(),
+                self._sources.serving(),
+                stage.sliders.following(stage.input, stage.target),
+            ):
                 self._reload_if_saved()
                 while not self._run_frame(dt) and self._go_back():
                     pass
+            with self._reporting():
+                stage.sliders.draw(stage.target)
         finally:
             self._is_ticking = False
             with self._reporting():
@@ -134,7 +150,10 @@ class ScriptHost:
             if self._import_folder in sys.path:
                 sys.path.remove(self._import_folder)
             self._stage.state, self._models = {}, None
+            self._sources.forget_modules()
             self._stage.frames.release()
+            self._stage.sliders.release()
+            self._device.dispose(self._stage.shaders.release)
             self._device.dispose(self._stage.ctx.free_dropped)
             self._device.dispose(self._holds.release)
 
@@ -151,26 +170,52 @@ class ScriptHost:
             )
 
     def _reload_if_saved(self) -> None:
-        saved = self._watcher.take()
-        if saved is None:
-            return
-        self._file_error = saved.problem
-        if saved.problem:
-            _log.error("%s", saved.problem)
+        saves = self._watcher.take()
+        self._stage.shaders.note_saves(saves)
+        saves = {path: saved for path, saved in saves.items() if path in self._sources.paths}
+        if self._path in saves:
+            self._file_error = saves[self._path].problem
+            if self._file_error:
+                _log.error("%s", saves.pop(self._path).problem)
+            else:
+                self._text = saves[self._path].content
+        if not saves:
             return
         self._error = None
-        script = SavedScript(self._path, saved.content)
-        module = self._import(script)
-        if module is None:
-            return
         if self._running is not None and self._running.is_good:
             self._last_good = self._running.script
-        if not self._start(script, module):
+        self._compromises = self._compromises_for(set(saves))
+        script = SavedScript(self._path, self._text)
+        module = self._import(script)
+        has_started = self._start_compromise() if module is None else self._start(script, module)
+        if not has_started and self._running is None:
             self._go_back()
+
+    def _compromises_for(self, saved: set[Path]) -> list[SavedScript]:
+        """The last good version with the files just saved, and then with all but one of them."""
+        if self._last_good is None:
+            return []
+        good, scripts = self._last_good.files, []
+        changed = {path for path, old in good.items() if self._watcher.add(path).content != old}
+        for fresh in saved, *(saved - {path} for path in sorted(saved)):
+            if fresh & changed and changed - fresh:
+                pinned = {path: old for path, old in good.items() if path not in fresh}
+                scripts.append(SavedScript(self._path, pinned.get(self._path, self._text), pinned))
+        return scripts
+
+    def _start_compromise(self) -> bool:
+        """Its errors may only follow from the one that is shown, so they do not replace that."""
+        error, has_started = self._error, False
+        while self._compromises and not has_started:
+            script = self._compromises.pop(0)
+            module = self._import(script)
+            has_started = module is not None and self._start(script, module)
+        self._error = error
+        return has_started
 
     def _import(self, script: SavedScript) -> ModuleType | None:
         with self._reporting(script):
-            return script.run()
+            return self._sources.run(script)
         return None
 
     def _start(self, script: SavedScript, module: ModuleType) -> bool:
@@ -180,6 +225,8 @@ class ScriptHost:
         self._holds.take()
         self._stop()
         self._stage.ctx.free_dropped()
+        self._stage.sliders.hide()
+        self._stage.shaders.errors.clear()
         version = Version(script, module, App(self._stage))
         try:
             with self._reporting(script):
@@ -203,9 +250,12 @@ class ScriptHost:
 
     def _go_back(self) -> bool:
         """Starts the last good version in place of a later one, if there is one."""
+        if self._start_compromise():
+            return True
         script = self._last_good
         if script is None or (self._running is not None and self._running.script is script):
             return False
+        script.pinned = dict(script.files)
         module = self._import(script)
         if module is None or not self._start(script, module):
             self._last_good = None

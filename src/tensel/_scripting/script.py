@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import sys
 import traceback
+from collections.abc import Mapping
 from importlib.util import decode_source
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from tensel._base.arguments import CallbackError, check_callback
 from tensel._base.errors import InputError
@@ -18,16 +19,17 @@ _serials = itertools.count()
 
 
 class SavedScript:
-    def __init__(self, path: Path, content: bytes) -> None:
-        self.path, self.content = path, content
+    """`pinned` stands in for the modules and shader files that it names. Others are read as they are now."""
+
+    def __init__(self, path: Path, content: bytes, pinned: Mapping[Path, bytes] | None = None) -> None:
+        self.path, self.pinned = path, pinned or {}
+        self.files = {path: content}
+        """Itself, and the modules and shader files that it has read."""
         self.reported: set[object] = set()
 
     def run(self) -> ModuleType:
         """Runs the top level in a new module, which stays in `sys.modules` until `forget`."""
-        if b"\0" in self.content:
-            raise InputError("The file is not UTF-8 text. Save it as UTF-8.")
-        # Given bytes, Python itself deals with a byte order mark, a coding line and any line ends.
-        code = compile(self.content, str(self.path), "exec", dont_inherit=True)
+        code = compiled(self.files[self.path], self.path)
         module = ModuleType(f"__tensel_script_{next(_serials)}__")
         module.__file__ = str(self.path)
         sys.modules[module.__name__] = module  # dataclasses look their module up
@@ -61,18 +63,25 @@ class SavedScript:
         if isinstance(error, CallbackError) and error.code is not None:
             frames.append((error.code.co_filename, error.code.co_firstlineno, ""))
         own = [
-            (file, line, (self._line(line) if file == str(self.path) else text or "").strip())
+            (file, line, (self._line(Path(file), line) if Path(file) in self.files else text or "").strip())
             for file, line, text in frames
-            if line and Path(file).parent == self.path.parent
+            if line and (Path(file) in self.files or Path(file).parent == self.path.parent)
         ]
         return [place for place, _ in itertools.groupby(own)][-_MOST_FRAMES:]
 
-    def _line(self, number: int) -> str:
+    def _line(self, path: Path, number: int) -> str:
         """From this text, since the file may hold a later one."""
         try:
-            return decode_source(self.content).split("\n")[number - 1]
+            return decode_source(self.files[path]).split("\n")[number - 1]
         except (SyntaxError, UnicodeError, IndexError):
             return ""
+
+
+def compiled(content: bytes, path: Path) -> CodeType:
+    if b"\0" in content:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.")
+    # Given bytes, Python itself deals with a byte order mark, a coding line and any line ends.
+    return compile(content, str(path), "exec", dont_inherit=True)
 
 
 def _message(error: BaseException) -> str:
