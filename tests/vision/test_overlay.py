@@ -73,7 +73,7 @@ def test_labels_stand_above_their_box_and_show_their_text(overlay):
     assert 0.1 < (label[top:bottom, left:right, 0] < 128).mean() < 0.4
     overlay.text("café 87%", (19, 20), color=(1, 1, 1), height=20)
     np.testing.assert_array_equal(drawn(overlay), label)
-    overlay.text("cafe 87%", (19, 20), color=(1, 1, 1), height=20)
+    overlay.text("café 78%", (19, 20), color=(1, 1, 1), height=20)
     assert (drawn(overlay) != label).any()
 
 

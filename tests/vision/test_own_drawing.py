@@ -110,10 +110,10 @@ def test_what_the_font_lacks_loses_its_accents_or_is_a_question_mark(draw):
 def test_more_text_than_the_sheet_holds(draw):
     line = "Wide 0123456789 " * 9
     drawn = draw("text", f"{line}\n" * 20, (0, 0), size=(1500, 400), height=20, color=(0, 0, 0))[..., 0]
-    expected = np.zeros((20, 1500), np.uint8)
+    expected = np.zeros((20, 3000), np.uint8)
     cv2.putText(expected, line, (4, 15), 0, cv2.getFontScaleFromHeight(0, 13, 1), 255, 1, cv2.LINE_AA)
-    assert expected[:, 1030:].any()
-    np.testing.assert_allclose(drawn, np.tile(expected, (20, 1)), atol=1)
+    assert expected[:, 1030:1500].any()
+    np.testing.assert_allclose(drawn, np.tile(expected[:, :1500], (20, 1)), atol=1)
 
 
 @needs_opencv_5
