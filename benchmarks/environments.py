@@ -30,21 +30,25 @@ def set_up() -> None:
         run(*pip, "numpy", "ai-edge-litert", "onnxruntime-webgpu")
         run(*pip, "--no-deps", "ncnn", "pnnx")  # their dependencies are several GB that we do not use
         (HOME / "peers" / "ready").touch()
+    set_up_mesa()
+    if not list(_SYSTEM_LAVAPIPE.glob("lvp_icd*.json")):
+        install("mesa-vulkan-drivers")
+
+
+def set_up_mesa() -> None:
     if not list(_MESA.glob("share/vulkan/icd.d/lvp_icd*.json")):
         if not shutil.which("micromamba"):
             sys.exit("Current Mesa comes from conda-forge: install micromamba first.")
         run(
             "micromamba", "create", "-y", "-q", "-p", _MESA, "-c", "conda-forge", "mesalib", "libegl", "libgl"
         )
-    if not list(_SYSTEM_LAVAPIPE.glob("lvp_icd*.json")):
-        install("mesa-vulkan-drivers")
 
 
 def variables(mesa: str, shader_cache: Path) -> dict[str, str]:
     """The environment for "current" or "system" Mesa. Two versions crash if they share a shader cache."""
     drivers = _MESA / "share/vulkan/icd.d" if mesa == "current" else _SYSTEM_LAVAPIPE
     chosen = {
-        "VK_ICD_FILENAMES": str(next(drivers.glob("lvp_icd*.json"))),
+        "VK_ICD_FILENAMES": str(next(drivers.glob("lvp_icd*.json"), "")),
         "LIBGL_ALWAYS_SOFTWARE": "1",
         "MESA_SHADER_CACHE_DIR": str(shader_cache / mesa),
         "XDG_CACHE_HOME": str(shader_cache),  # leaves out the user's tuning

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import environments
 import numpy as np
-import peers_report
 
 # File, input shape, and the range of its values.
 MODELS = [
@@ -73,13 +72,15 @@ def worst_error(results: list[np.ndarray], expected: list[np.ndarray]) -> float:
 class Engine:
     """A process of engines.py. `facts` is None if it could not run the model."""
 
-    def __init__(self, name: str, mesa: str, model: Path, folder: Path) -> None:
+    def __init__(
+        self, name: str, mesa: str, model: Path, folder: Path, variables: dict | None = None
+    ) -> None:
         python = sys.executable if name == "tensel" else environments.PEER_PYTHON
         outputs = folder / "outputs.npz"
         command = [python, HERE / "engines.py", name, model, folder / "x.npy", outputs]
         self._process = subprocess.Popen(
             command,
-            env=environments.variables(mesa, folder),
+            env=environments.variables(mesa, folder) | (variables or {}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -88,6 +89,15 @@ class Engine:
         self.facts = json.loads(self._process.stdout.readline() or "null")
         self.outputs = [] if self.facts is None else list(np.load(outputs).values())
         self.seconds: list[float] = []
+
+    @classmethod
+    def started_twice(cls, mesa: str, model: Path, folder: Path, variables: dict | None = None) -> "Engine":
+        """tensel's first start finds the shader cache empty, and its second finds it full."""
+        cold = cls("tensel", mesa, model, folder, variables)
+        cold.close()
+        warm = cls("tensel", mesa, model, folder, variables)
+        warm.facts["cold_seconds"] = cold.facts["start_seconds"]
+        return warm
 
     def run_round(self) -> None:
         count = max(1, round(ROUND_SECONDS / self.seconds[-1])) if self.seconds else 1
@@ -106,13 +116,10 @@ def measure(path: Path, shape: tuple[int, ...], limits: tuple[float, float], fol
     row: dict = {"model": path.name}
     engines = {}
     for name, mesa in OURS + PEERS[path.suffix]:
-        engine = Engine(name, mesa, converted if name == "ncnn" else path, folder)
         if name == "tensel":
-            # That start found the shader cache empty, and this one finds it full.
-            cold = engine.facts["start_seconds"]
-            engine.close()
-            engine = Engine(name, mesa, path, folder)
-            engine.facts["cold_seconds"] = cold
+            engine = Engine.started_twice(mesa, path, folder)
+        else:
+            engine = Engine(name, mesa, converted if name == "ncnn" else path, folder)
         if engine.facts is None:
             engine.close()
             row[f"{name} {mesa}"] = None
@@ -144,6 +151,8 @@ def probe(mesa: str, folder: Path) -> dict:
 
 
 def main() -> None:
+    import peers_report  # it needs matplotlib, which what imports this module does not
+
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", type=Path, help="the folder of the ten models")
     parser.add_argument("--docs", type=Path, default=HERE.parent / "docs", help="where to write the results")

@@ -2,6 +2,7 @@
 
 #if __VERSION__ < 400
 #define precise
+#define fma(a, b, c) ((a) * (b) + (c))
 
 void umulExtended(uint a, uint b, out uint high, out uint low) {
     uint a0 = a & 0xFFFFu, a1 = a >> 16, b0 = b & 0xFFFFu, b1 = b >> 16;

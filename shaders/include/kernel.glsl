@@ -14,6 +14,10 @@
 // With FEEDBACK the kernel is a vertex shader of GLSL 3.30 or 4.10. It has no shared memory and no updates,
 // and the nth of the k stores of thread t lands at k * t + nth, whatever index it is given.
 
+#ifdef BROADCAST
+#extension GL_ARB_shader_ballot : require
+#endif
+
 // Where a loop's counter indexes registers, write `UNROLL(i, COUNT) { ... }`: tensel writes the body out
 // COUNT times before compiling. It is no loop then, so it cannot use `break` or `continue`.
 
@@ -62,6 +66,12 @@ int peel(inout int n, ivec4 divisor) {
     int whole = n;
     n = quotient(whole, divisor);
     return whole - n * divisor.x;
+}
+
+// v[lane & 3], without the indexing that would move v out of the registers.
+float lane_of(vec4 v, int lane) {
+    vec2 pair = (lane & 2) == 0 ? v.xy : v.zw;
+    return (lane & 1) == 0 ? pair.x : pair.y;
 }
 
 // Zeroes the lanes from `used` on.

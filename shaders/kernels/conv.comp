@@ -1,21 +1,41 @@
-// Convolution. A thread keeps PIXELS neighbouring pixels of SLICES output slices in registers.
+// Convolution. A thread keeps PIXELS pixels of SLICES output slices in registers.
 //
-// Each step of its one loop takes TAPS taps of one kernel row and one input slice, of which LANES
-// channels are real. Weights are stored in the order in which they are read. If SHARED, a work group has
-// one block of output slices, and stages their weights in shared memory, STAGE steps at a time.
+// Each step of its one loop takes TAPS taps of one kernel row and one input slice. The pixels are neighbours,
+// which share their reads, or lie p_spacing apart if SPREAD, so that neighbouring threads read neighbouring
+// memory. If SHARED, a work group stages its weights in shared memory, STAGE steps at a time.
 #include "include/emit.glsl"
+#include "include/tiles.glsl"
 
-#define SLICE_WEIGHTS (TAPS * LANES)
-#define STEP_WEIGHTS (SLICES * SLICE_WEIGHTS)
-
-#if SHARED
-shared vec4 staged[STAGE * STEP_WEIGHTS];
-#define WEIGHT(i) staged[i]
+#define STEP_TAPS TAPS
+#if SPREAD
+#define SPACING p_spacing
 #else
-#define WEIGHT(i) w(i)
+#define SPACING 1
 #endif
 
-vec4 sum[PIXELS * SLICES];
+#ifdef SHARED
+shared vec4 staged[STAGE * SLICES * TAPS * LANES];
+#define WEIGHTS(i) staged[i]
+#else
+#define WEIGHTS w
+#endif
+#include "include/products.glsl"
+
+int batch, row, column;
+
+// The input of a pointwise layer may be made here, from x: by elementwise work, or by picking channels.
+vec4 source(int at, int slice, int p) {
+#if defined(PROLOGUE)
+    return prologue(x(at), at, ivec4(batch, slice, row, column + p * SPACING));
+#elif defined(PICKS)
+    ivec4 channels = picks(slice);
+    vec4 picked;
+    for (int j = 0; j < 4; j++) picked[j] = lane_of(x(at + ((channels[j] >> 2) - slice) * p_plane), channels[j]);
+    return picked;
+#else
+    return x(at);
+#endif
+}
 
 // `origin` is the first input slice; `top` and `left` are where the first pixel's window starts.
 void accumulate(int step, int weights, int origin, int top, int left) {
@@ -29,59 +49,43 @@ void accumulate(int step, int weights, int origin, int top, int left) {
     vec4 inputs[PIXELS * TAPS];
     UNROLL(p, PIXELS) {
         for (int i = 0; i < TAPS; i++) {
-            int offset = p * STRIDE + i * GAP;
+            int offset = p * SPACING * STRIDE + i * GAP;
             int at = start + offset;
 #if PADDED
             bool inside = uint(top) < uint(p_height) && uint(left + offset) < uint(p_width);
             inputs[p * TAPS + i] = mix(vec4(0.0), x(inside ? at : 0), bvec4(inside));
 #else
-            inputs[p * TAPS + i] = x(at);
+            inputs[p * TAPS + i] = source(at, step, p);
 #endif
         }
     }
-    UNROLL(s, SLICES) {
-        vec4 weight[SLICE_WEIGHTS];
-        for (int i = 0; i < SLICE_WEIGHTS; i++) weight[i] = WEIGHT(weights + s * SLICE_WEIGHTS + i);
-        // One output at a time: on a CPU that keeps its weights in registers.
-        UNROLL(lane, OUT_LANES) {
-            for (int p = 0; p < PIXELS; p++) {
-                float total = sum[p * SLICES + s][lane];
-                for (int i = 0; i < TAPS; i++) {
-                    for (int j = 0; j < LANES; j++) total += weight[i * LANES + j][lane] * inputs[p * TAPS + i][j];
-                }
-                sum[p * SLICES + s][lane] = total;
-            }
-        }
-    }
+    add_products(inputs, weights);
 }
 
 void main() {
-    int chunk = thread_index();
-#if !SHARED
-    if (chunk >= p_threads) return;
+#ifndef UNIFORM
+    if (thread_index() >= p_threads) return;
 #endif
-    // A chunk of tiles goes through every block of slices while its input is still in the cache.
-    int tile = peel(chunk, p_chunk_tiles);
-    int block = peel(chunk, p_blocks);
-    tile += chunk * p_chunk_tiles.x;
-    int batch = min(tile, p_tiles - 1);
+    int block;
+    int tile = deal_tile(block);
+    batch = min(tile, p_tiles - 1);
     // The last tile of a row and the last block move back to end at the edge, so nothing needs a bounds test.
-    int column = min(peel(batch, p_row_tiles) * PIXELS, p_columns - PIXELS);
-    int row = peel(batch, p_rows);
+    column = peel(batch, p_row_tiles);
+#if !SPREAD
+    column = min(column * PIXELS, p_columns - PIXELS);
+#endif
+    row = peel(batch, p_rows);
     int slice = min(block * SLICES, p_out_slices - SLICES);
 
     int origin = batch * p_in_slices * p_plane;
 #if GROUPED
     origin += origins(block) * p_plane;
 #endif
-    for (int s = 0; s < SLICES; s++) {
-        vec4 start = bias(block * SLICES + s);
-        for (int p = 0; p < PIXELS; p++) sum[p * SLICES + s] = start;
-    }
+    start_sums(block);
     int top = row * p_row_stride - p_top;
     int left = column * STRIDE - p_left;
     int weights = block * p_steps * STEP_WEIGHTS;
-#if SHARED
+#ifdef SHARED
     for (int first = 0; first < p_steps; first += STAGE) {
         int count = min(STAGE, p_steps - first);
         barrier();
@@ -99,7 +103,7 @@ void main() {
     if (tile >= p_tiles) return;
     UNROLL(s, SLICES) {
         UNROLL(p, PIXELS) {
-            emit(sum[p * SLICES + s], batch, slice + s, row, column + p, p);
+            emit(sum[p * SLICES + s], batch, slice + s, row, column + p * SPACING, p);
         }
     }
 }

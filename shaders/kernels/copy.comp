@@ -1,4 +1,5 @@
 // Copies through up to three strided views, from either layout to either layout.
+// With WHOLE_FOURS, the view counts in vec4s, which stay as they are.
 #include "include/kernel.glsl"
 
 #define THROUGH_VIEW(index, rank, size, stride, offset) { \
@@ -28,9 +29,7 @@ SCALAR source(int index) {
 #if X_PACKED
     int pixel = peel(index, p_x_pixels);
     int channel = peel(index, p_x_channels);
-    vec4 lanes = x((index * p_x_slices.x + (channel >> 2)) * p_x_pixels.x + pixel);
-    vec2 pair = (channel & 2) == 0 ? lanes.xy : lanes.zw;
-    return (channel & 1) == 0 ? pair.x : pair.y;
+    return lane_of(x((index * p_x_slices.x + (channel >> 2)) * p_x_pixels.x + pixel), channel);
 #else
     return x(index);
 #endif
@@ -39,7 +38,9 @@ SCALAR source(int index) {
 void main() {
     int index = thread_index();
     if (index >= p_threads) return;
-#if Y_PACKED
+#if WHOLE_FOURS
+    store_y(index, source(index));
+#elif Y_PACKED
     int batch = index;
     int pixel = peel(batch, p_y_pixels);
     int channel = 4 * peel(batch, p_y_slices);

@@ -1,4 +1,5 @@
 // One element, or four, of an elementwise expression. RESULT reads the inputs at `index` or `position`.
+// PLACE is where it goes.
 #include "include/kernel.glsl"
 #include "code"
 
@@ -16,5 +17,5 @@ void main() {
     int plane = quotient(index, p_pixels);
     result = without_spare_lanes(result, p_channels - 4 * peel(plane, p_slices));
 #endif
-    store_y(index, result);
+    store_y(PLACE, result);
 }

@@ -1,4 +1,4 @@
-"""Runs vision networks inside a game or graphics loop, on OpenGL compute shaders."""
+"""Runs vision networks inside a game or graphics loop, on OpenGL shaders."""
 
 import os
 import sys

@@ -12,7 +12,7 @@ PACING = {
     "limiter": {"vsync": False, "limited": True},
 }
 DEVICES = {
-    "two frames behind": {"lag": 2, "rate": 2e-11},
+    "two frames behind": {"lag": 2, "rate": 2.7e-11},
     "synchronous": {"lag": 0, "width": 2, "rate": 1e-10},
 }
 every_loop = pytest.mark.parametrize(("pacing", "device"), [(p, d) for p in PACING for d in DEVICES])

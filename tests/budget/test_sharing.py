@@ -8,7 +8,7 @@ from tensel import vision
 from tests.support.simulated_gpu import SimulatedGpu, SimulatedLoop
 from tests.vision import toys
 
-DEVICES = {0: {"lag": 0, "rate": 2e-10, "width": 2}, 2: {"lag": 2, "rate": 2e-11}}
+DEVICES = {0: {"lag": 0, "rate": 2e-10, "width": 2}, 2: {"lag": 2, "rate": 2.6e-11}}
 every_device = pytest.mark.parametrize("lag", [0, 2])
 
 

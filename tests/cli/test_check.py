@@ -54,7 +54,7 @@ def test_a_wrong_kernel_is_named_with_what_a_report_needs(cli, ctx, spoil):
 
 def test_a_fault_that_only_fusion_reaches_is_found(cli, spoil):
     save(node("Floor", ["s"], ["f"]), node("Add", ["f", "s"], ["y"]))
-    spoil("conv.comp", "return epilogue(result)", "return 2.0 * epilogue(result)")
+    spoil("conv.comp", "return finish_of(value)", "return 2.0 * finish_of(value)")
     output = cli("check", "m.onnx", status=1)
     assert "6 of 6 layers match" in output and "from layer 1, Relu node 'act' on" in output
 
@@ -72,13 +72,13 @@ def test_a_fault_in_fusion_is_found_after_a_cast_or_a_rounding(cli, spoil, openi
     weights = {"w": noise(np.random.default_rng(0), 4, 4, 1, 1)}
     onnx.save(make_model(nodes, {"x": np.zeros((1, 4, 4, 4), np.uint8)}, ["y"], weights), "m.onnx")
     assert "fused, matches" in cli("check", "m.onnx")
-    spoil("conv.comp", "return epilogue(result)", "return 2.0 * epilogue(result)")
+    spoil("conv.comp", "return finish_of(value)", "return 2.0 * finish_of(value)")
     assert "Relu node 'act' on" in cli("check", "m.onnx", status=1)
 
 
 def test_a_shader_that_the_driver_refuses_is_a_finding(cli, spoil):
     save()
-    spoil("softmax.comp", "void main()", "void main(")
+    spoil("normalise.comp", "void main()", "void main(")
     output = cli("check", "m.onnx", status=1)
     assert "layer 3, Softmax" in output and "could not compile" in output
 

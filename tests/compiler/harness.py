@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 import tensel as ts
 from tensel._base import profile
@@ -25,6 +26,22 @@ NVIDIA = Target(
 
 def own_target(ctx, **changes):
     return replace(target_for(Device.of(ctx)), **changes)
+
+
+def broadcasting(ctx):
+    """The kernels of Mesa 26's llvmpipe, which older ones run too."""
+    device = Device.of(ctx)
+    if not device.has_compute or "256 bits" not in device.renderer:
+        pytest.skip("needs compute shaders that run eight threads in step")
+    return own_target(ctx, profile=profile.NEW_SOFTWARE)
+
+
+def runnable(ctx, target):
+    """The target, through transform feedback if the context has nothing else."""
+    device = Device.of(ctx)
+    if device.has_compute:
+        return target
+    return replace(target, profile=profile.without_compute(target.profile), glsl_version=device.glsl_version)
 
 
 def load_unoptimised(proto):
@@ -62,6 +79,7 @@ def compare(ctx, proto, feeds, targets=None):
     """By default on this device's target and a GPU's. Each run starts with NaN all over the arena."""
     expected = run_onnxruntime(proto, feeds)
     for target in targets or (own_target(ctx), GPU):
+        target = runnable(ctx, target)
         model = ts.load(proto) if target.optimise else load_unoptimised(proto)
         faults = faults_of(model, [feeds[port.name].shape for port in model.inputs], target)
         assert not faults, f"{faults} on {target}"

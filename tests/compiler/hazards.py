@@ -77,6 +77,17 @@ def misplaced_tensors(plan, target):
     return faults
 
 
+def read_while_captured(plan):
+    """Feedback may not write to a buffer that the draw reads."""
+    faults = []
+    for time, dispatch in enumerate(plan.dispatches):
+        written, *read = (plan.places[o.value].buffer for o in dispatch.operands if o.value.const is None)
+        if dispatch.captured_bytes and written in read:
+            faults.append(f"dispatch {time} reads the buffer that it writes")
+    return faults
+
+
 def faults_of(model, shapes, target):
     plan, twin = plan_twice(model, shapes, target)
-    return missing_barriers(plan) + clobbered_tensors(plan, twin) + misplaced_tensors(plan, target)
+    ordering = missing_barriers(plan) + read_while_captured(plan)
+    return ordering + clobbered_tensors(plan, twin) + misplaced_tensors(plan, target)

@@ -64,7 +64,7 @@ def test_a_damaged_cache_is_ignored_and_mended(ctx, restart, damage):
     model, feeds = small_case()
     path = tuning_cache.Winners(Device.of(ctx)).path
     with ts.Worker(ts.load(model), ctx) as worker:
-        (key,) = convolution_of(worker).choices
+        key = convolution_of(worker).choices[-1]
     path.parent.mkdir(parents=True)
     path.write_bytes(
         json.dumps({f"float32 {key}": ["no such variant"]}).encode() if damage is None else damage

@@ -68,7 +68,7 @@ def test_sixty_distinct_layers_warm_up_in_steps_and_never_compile_again(ctx, mon
         assert not trace.created()["compute_shader"]
 
 
-def test_macos_gets_one_plain_error(monkeypatch):
+def test_a_macs_legacy_context_gets_one_plain_error(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
-    with pytest.raises(ts.DeviceError, match=r"macOS stops at OpenGL 4\.1"):
-        ts.Tensor(SimpleNamespace(version_code=410), (1,))
+    with pytest.raises(ts.DeviceError, match=r"only to a request for a core"):
+        ts.Tensor(SimpleNamespace(version_code=210), (1,))

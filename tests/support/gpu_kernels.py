@@ -18,8 +18,8 @@ _OF_THE_DEVICE = (
 def enforce(patch):
     """For contexts that are made from now on. `patch` is a pytest.MonkeyPatch."""
 
-    def with_gpu_kernels(vendor, renderer):
-        own = profile.profile_for(vendor, renderer)
+    def with_gpu_kernels(*names):
+        own = profile.profile_for(*names)
         return replace(profile.GPU, **{name: getattr(own, name) for name in _OF_THE_DEVICE})
 
     patch.setattr(device, "profile_for", with_gpu_kernels)

@@ -15,13 +15,13 @@ _NEWER_THAN_41 = """compute_shader compute_variable_group_size shader_storage_bu
     query_buffer_object framebuffer_no_attachments base_instance transform_feedback_instanced gl_spirv
     ES3_compatibility ES3_1_compatibility ES3_2_compatibility texture_barrier"""
 _NEWER_THAN_33 = """gpu_shader5 gpu_shader_fp64 viewport_array draw_buffers_blend transform_feedback2
-    transform_feedback3 texture_gather tessellation_shader draw_indirect separate_shader_objects"""
+    transform_feedback3 texture_gather tessellation_shader draw_indirect"""
 
 # What OpenGL 3.3 has, of the functions that tensel declares. A new one is forbidden until it is listed.
 _IN_33 = """ActiveTexture BeginQuery BeginTransformFeedback BindBuffer BindBufferBase BindBufferRange
     BindFramebuffer BindRenderbuffer BindSampler BindTexture BindVertexArray BlendEquationSeparate
     BlendFuncSeparate BlitFramebuffer BufferData BufferSubData CheckFramebufferStatus ClearBufferfv
-    ClientWaitSync ColorMaski CopyBufferSubData DeleteQueries DeleteSync DeleteTextures Disable Disablei
+    ClientWaitSync ColorMaski CopyBufferSubData DeleteBuffers DeleteQueries DeleteSync DeleteTextures Disable Disablei
     DrawArrays DrawArraysInstanced DrawBuffer Enable Enablei EndQuery EndTransformFeedback FenceSync Finish
     Flush FramebufferRenderbuffer FramebufferTexture FramebufferTextureLayer GenFramebuffers GenQueries
     GenSamplers GenTextures GetError IsRenderbuffer

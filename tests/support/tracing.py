@@ -50,6 +50,9 @@ class Trace:
             for name in names:
                 monkeypatch.setattr(owner, name, self._heard(name, getattr(owner, name)))
         self._follow_dispatches(monkeypatch)
+        if not self.device.has_compute and self.device.profile.is_synchronous:
+            # There, glFinish is llvmpipe's barrier, and waits no more than glMemoryBarrier does.
+            monkeypatch.setattr(self.device, "barrier", lambda before: gl.Finish.__wrapped__())
 
     def _heard(self, name, function):
         def call(*arguments, **keywords):

@@ -56,7 +56,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="tensel")
 def main() -> None:
-    """Run vision networks on OpenGL compute shaders."""
+    """Run vision networks on OpenGL shaders."""
     # A model's names need not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

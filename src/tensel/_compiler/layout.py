@@ -41,7 +41,7 @@ def lay_out(trace: Trace) -> Trace:
             continue
         packed = set(step.primitive.packed_inputs(step, leans_packed))
         inputs = [as_layout(value, index in packed, step.layer) for index, value in enumerate(step.inputs)]
-        extras = [as_layout(value, True, step.layer) for value in step.extras]
+        extras = [as_layout(value, bool(packed), step.layer) for value in step.extras]
         outputs = list(step.outputs)
         if packed:
             outputs[0] = made[step.output] = replace(step.output, packed=True)

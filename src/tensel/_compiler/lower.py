@@ -40,7 +40,7 @@ class Work:
         """A whole graph."""
         ports = zip(graph.inputs, shapes, strict=True)
         inputs = {port.name: Value(shape, port.dtype) for port, shape in ports if port.dtype is not None}
-        constants = {name: _constant(array) for name, array in graph.constants.items()}
+        constants = {name: Value.of(array) for name, array in graph.constants.items()}
         nodes = [(node, layer) for layer, node in enumerate(graph.nodes)]
         return cls(nodes, constants | inputs, list(inputs.values()), [port.name for port in graph.outputs])
 
@@ -56,7 +56,7 @@ class GraphBreak:
     asked: int
 
     def resume(self, answer: np.ndarray) -> Work:
-        rest, known = self.rest, _constant(answer)
+        rest, known = self.rest, Value.of(answer)
         values = {name: known if v is rest.inputs[self.asked] else v for name, v in rest.values.items()}
         return Work(rest.nodes, values, rest.inputs, rest.outputs, rest.names_made)
 
@@ -102,10 +102,6 @@ def evaluate(node: Node, inputs: dict[str, Value], allowance: Allowance) -> dict
     allowance.operations -= drawn - min(max(share.operations, 0), drawn)
     allowance.folded_bytes = share.folded_bytes
     return walk.values
-
-
-def _constant(array: np.ndarray) -> Value:
-    return Value(array.shape, array.dtype, array)
 
 
 class _Walk:
@@ -191,7 +187,7 @@ class _Walk:
         for port, name in zip(graph.outputs, node.outputs, strict=False):
             if name.startswith(INTERNAL_NAME) and port.name in names:
                 names[port.name] = name
-        names.update((name, self._name(_constant(array))) for name, array in graph.constants.items())
+        names.update((name, self._name(Value.of(array))) for name, array in graph.constants.items())
         names.update((port.name, "") for port in graph.inputs)
         for port, value in zip(graph.inputs, inline.arguments, strict=False):
             if value is not None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensel import _kernels
 from tensel._base.errors import DeviceError
-from tensel._compiler import arena, fuse
+from tensel._compiler import arena, fuse, reorder, siblings, strided
 from tensel._compiler.layout import lay_out
 from tensel._compiler.lower import GraphBreak, Trace, Work, lower
 from tensel._ir.value import Value
-from tensel._kernels.dispatch import Dispatch, Emitter, Target
+from tensel._kernels import Emitter
+from tensel._kernels.dispatch import Dispatch, Target
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,10 @@ class Plan:
 
 def build_plan(work: Work, target: Target) -> Plan:
     trace = fuse.without_dead_steps(lower(work))
-    if target.optimise:
-        trace = fuse.fuse_epilogues(fuse.fuse_maps(fuse.fuse_copies(trace)))
-    trace = lay_out(trace)
+    trace = _optimised(trace, target) if target.optimise else lay_out(trace)
     emitter = Emitter(target)
     for step in trace.steps:
-        _kernels.emit(emitter, step)
+        emitter.emit(step)
 
     dispatches = emitter.dispatches
     used = [*trace.inputs, *(operand.value for d in dispatches for operand in d.operands), *trace.outputs]
@@ -71,6 +69,17 @@ def build_plan(work: Work, target: Target) -> Plan:
     return Plan(
         trace.inputs, trace.outputs, dispatches, barriers, places, constants, sizes, peak, trace.graph_break
     )
+
+
+def _optimised(trace: Trace, target: Target) -> Trace:
+    trace = fuse.fuse_maps(fuse.fuse_copies(siblings.join_selections(fuse.fuse_copies(trace))))
+    trace = reorder.map_parts(reorder.hoist_above_copies(fuse.hold_bytes_as_floats(trace), target), target)
+    trace = fuse.fuse_epilogues(fuse.fuse_maps(fuse.fuse_copies(trace)), target)
+    trace = lay_out(reorder.shuffle_weights(trace, target))
+    trace = fuse.fuse_copies(strided.read_through_views(trace, target))
+    if not target.feedback:
+        trace = strided.place_results(trace, target)
+    return fuse.attach_feeders(siblings.join_heads(trace, target))
 
 
 def _check_size(value: Value, target: Target) -> None:

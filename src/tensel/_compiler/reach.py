@@ -16,9 +16,10 @@ import numpy as np
 from tensel._compiler.lower import Trace
 from tensel._compiler.tracks import NotLocal, Track
 from tensel._ir.indexing import ArgReduce
-from tensel._ir.primitives import Concat, Conv, Copy, Map, MatMul, Pad, Reduce, Take, View
-from tensel._ir.spatial import Pool, Resample, Softmax
+from tensel._ir.primitives import Concat, Conv, Copy, Map, MatMul, Pad, Reduce, Take
+from tensel._ir.spatial import Normalise, Pool, Resample
 from tensel._ir.value import Shape, Step, Value, strides_of
+from tensel._ir.views import View
 
 
 @dataclass(frozen=True)
@@ -223,8 +224,9 @@ def _reduce(walk: _Walk, step: Step, reduce: Reduce) -> Track:
 
 
 def _matmul(walk: _Walk, step: Step, _: MatMul) -> Track:
-    (a, b), shape = step.inputs, step.output.shape
-    tracks = []
+    (a, b), tracks = step.inputs, []
+    shape = (max(a.shape[0], b.shape[0]), a.shape[1], b.shape[2])
+    step = replace(step, outputs=[Value(shape, a.dtype)])
     for value, summed, other in (a, 2, b), (b, 1, a):
         if value in walk.tracks:
             mixed = (1, 2) if other in walk.tracks else (summed,)
@@ -246,6 +248,6 @@ _RULES: dict[type, Callable[[_Walk, Step, Any], Track]] = {
     Take: _take,
     Reduce: _reduce,
     MatMul: _matmul,
-    Softmax: lambda walk, step, softmax: _each_axis(walk.first(step), step, {softmax.axis: None}),
+    Normalise: lambda walk, step, line: _each_axis(walk.first(step), step, {line.axis: None}),
     ArgReduce: lambda walk, step, _: _each_axis(walk.first(step), step, {1: None}),
 }

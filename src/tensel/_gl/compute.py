@@ -55,9 +55,10 @@ class Launch:
         self._most_groups = max(1, min(device.limits.groups, int(MAX_WORK / max(work, 1))))
 
         self._shader: Any = program.shader
-        uniform: Any = self._shader["parameters"]
-        self._write = uniform.write
-        count = 4 * uniform.array_length  # a driver may drop the unused end of the array
+        # A driver may drop the unused end of the array, or all of it where the result is a constant.
+        uniform: Any = self._shader.get("parameters", None)
+        self._write = uniform.write if uniform else lambda words: device.gl.UseProgram(program.shader.glo)
+        count = 4 * uniform.array_length if uniform else 0
         self._parameters = bytearray(struct.pack(f"{count}I", *words[:count]))
 
         unflushed = previous._unflushed_work if previous else 0

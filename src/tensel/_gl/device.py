@@ -83,7 +83,7 @@ class Device:
         self.vendor, self.renderer, self.version = (
             gl.GetString(name).decode(errors="replace") for name in (api.VENDOR, api.RENDERER, api.VERSION)
         )
-        self.profile = profile_for(self.vendor, self.renderer)
+        self.profile = profile_for(self.vendor, self.renderer, self.version)
         self.glsl_version = next(version for version in glsl.VERSIONS if version <= ctx.version_code)
         self.has_compute = self.glsl_version >= glsl.COMPUTE
         self.limits = Limits.query(gl, self.has_compute)

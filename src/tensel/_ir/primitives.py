@@ -11,6 +11,7 @@ import numpy as np
 
 from tensel._ir.expr import Expr
 from tensel._ir.value import IsPacked, Primitive, Shape, Step, Value
+from tensel._ir.views import View
 
 
 @dataclass(frozen=True)
@@ -31,35 +32,6 @@ class Map(Primitive):
 
 
 @dataclass(frozen=True)
-class View:
-    """Element (i, j, ...) of `shape` is element `offset + i * strides[0] + ...` of a flat source."""
-
-    shape: Shape
-    strides: Shape
-    offset: int = 0
-
-    def collapsed(self) -> View:
-        """The same order of elements with the fewest axes, and at least one."""
-        shape: list[int] = []
-        strides: list[int] = []
-        for size, stride in zip(self.shape, self.strides, strict=True):
-            if size == 1:
-                continue
-            if shape and strides[-1] == size * stride:
-                shape[-1] *= size
-                strides[-1] = stride
-            else:
-                shape.append(size)
-                strides.append(stride)
-        return View(tuple(shape) or (1,), tuple(strides) or (1,), self.offset)
-
-    def apply(self, source: np.ndarray) -> np.ndarray:
-        flat = np.ascontiguousarray(source).reshape(-1)
-        strides = [stride * flat.itemsize for stride in self.strides]
-        return np.ndarray(self.shape, flat.dtype, flat.view(np.uint8), self.offset * flat.itemsize, strides)
-
-
-@dataclass(frozen=True)
 class Copy(Primitive):
     """Views applied in turn; with none, a reshape. It reads and writes either layout."""
 
@@ -70,6 +42,13 @@ class Copy(Primitive):
         for view in self.views:
             array = view.apply(array)
         return [array.reshape(outputs[0].shape)]
+
+
+@dataclass(frozen=True)
+class Slices(Primitive):
+    """Those of one packed picture from `first` on. Its lanes past the result's channels are zero."""
+
+    first: int
 
 
 @dataclass(frozen=True)
@@ -167,17 +146,35 @@ class Conv(Primitive):
     dilations: Shape = (1, 1)
     pads: Shape = (0, 0)
     groups: int = 1
+    is_exact: bool = False  # for whole numbers: only a method that adds up the very products will do
 
     takes_epilogue = True
 
 
+def is_depthwise(step: Step) -> bool:
+    conv = step.primitive
+    return isinstance(conv, Conv) and conv.groups == step.inputs[0].shape[1] == step.output.shape[1] > 1
+
+
+def is_pointwise(step: Step) -> bool:
+    """Whether it is a convolution in which each pixel depends on that pixel alone."""
+    conv, shapes = step.primitive, [value.shape[2:] for value in (*step.inputs[:2], step.output)]
+    is_plain = isinstance(conv, Conv) and conv.strides == (1, 1) and conv.pads == (0, 0)
+    return is_plain and shapes[1] == (1, 1) and shapes[0] == shapes[2]
+
+
 @dataclass(frozen=True)
 class MatMul(Primitive):
-    """(A, M, K) by (B, K, N), where A and B are equal or one of them is 1. K and N are multiples of 4."""
+    """(A, M, K) by (B, K, N), where A and B are equal or one of them is 1. The result may have any shape."""
+
+    def row_length(self, step: Step) -> int:
+        return step.inputs[1].shape[-1]
 
     def fold(self, inputs: list[np.ndarray], outputs: list[Value]) -> list[np.ndarray] | None:
         a, b = inputs
         # The allowance counts elements, so the host takes only products whose time follows their size.
         if outputs[0].size * a.shape[-1] > 32 * (a.size + b.size + outputs[0].size):
             return None
-        return [np.matmul(a, b, dtype=np.float32 if a.dtype == np.float16 else None)]
+        return [
+            np.matmul(a, b, dtype=np.float32 if a.dtype == np.float16 else None).reshape(outputs[0].shape)
+        ]

@@ -1,4 +1,4 @@
-"""Primitives of pooling, resizing and softmax."""
+"""Primitives of pooling, resizing and normalising."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Literal
 
 from tensel._ir.value import IsPacked, Primitive, Shape, Step
 
+LONGEST_LINE = 28_000  # without teams, a thread goes through one twice, and its loops are capped
 PoolKind = Literal["max", "sum", "mean", "padded_mean"]
 
 
@@ -48,11 +49,18 @@ class Resample(Primitive):
 
 
 @dataclass(frozen=True)
-class Softmax(Primitive):
-    """Softmax, or its logarithm, along an axis that is short enough for one thread."""
+class Normalise(Primitive):
+    """Along one axis of at most LONGEST_LINE: softmax, its logarithm, or division by the root mean square.
 
+    "standard" takes the mean off first.
+    """
+
+    kind: Literal["softmax", "log_softmax", "standard", "root_mean_square"]
     axis: int
-    log: bool
+    epsilon: float = 0
+
+    def row_length(self, step: Step) -> int:
+        return step.output.shape[-1] if self.axis == step.output.rank - 1 else 0
 
     def packed_inputs(self, step: Step, is_packed: IsPacked) -> Sequence[int]:
-        return (0,) if self.axis == 1 and is_packed(step.inputs[0]) else ()
+        return (0,) if self.axis == 1 and step.epilogue is None and is_packed(step.inputs[0]) else ()

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from tensel._ir.expr import Expr
+
+if TYPE_CHECKING:
+    from tensel._ir.views import View
 
 Shape = tuple[int, ...]
 
@@ -36,6 +39,10 @@ class Value:
     const: np.ndarray | None = None
     packed: bool = False
 
+    @classmethod
+    def of(cls, array: np.ndarray) -> Value:
+        return cls(array.shape, array.dtype, array)
+
     @property
     def rank(self) -> int:
         return len(self.shape)
@@ -56,6 +63,9 @@ class Value:
         n, c, h, w = self.shape
         return (n, ceil_div(c, 4), h, w)
 
+    def is_channel_constant_of(self, picture: Value) -> bool:
+        return self.const is not None and self.shape == (1, picture.shape[1], 1, 1)
+
 
 IsPacked = Callable[[Value], bool]
 
@@ -70,9 +80,20 @@ class Primitive:
         """The results for constant inputs, or None to leave the work to the GPU."""
         return None
 
+    def row_length(self, step: Step) -> int:
+        """Of its row-major result, if its kernel can do the work of a Map along such rows. Else 0."""
+        return 0
+
     def packed_inputs(self, step: Step, is_packed: IsPacked) -> Sequence[int]:
         """Which inputs its kernel wants packed, given how they arrive. If any, output 0 is packed too."""
         return (0,) if self.takes_epilogue else ()
+
+
+class Placement(NamedTuple):
+    """A result goes straight into `target`, which `view` of it then equals."""
+
+    target: Value
+    view: View
 
 
 @dataclass(eq=False)
@@ -80,7 +101,10 @@ class Step:
     """A primitive applied to values. `layer` is the index of the model's node that it came from.
 
     An `epilogue` is applied to each result before it is stored: its input 0 is that result, and the
-    others are `extras`, broadcast.
+    others are `extras`, broadcast. An extra with fewer channels than a picture, but several, ends in zeros.
+
+    The last passes set the rest. An input with one of `views` is read through it. A `feeder` makes input 0,
+    for this step alone, and its kernel is to run that too. `choices` name the fusions that it had a part in.
     """
 
     primitive: Primitive
@@ -89,6 +113,10 @@ class Step:
     layer: int
     epilogue: Expr | None = None
     extras: list[Value] = field(default_factory=list)
+    views: dict[int, View] = field(default_factory=dict)
+    placement: Placement | None = None
+    feeder: Step | None = None
+    choices: tuple[str, ...] = ()
 
     @property
     def output(self) -> Value:

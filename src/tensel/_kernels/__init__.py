@@ -1,6 +1,5 @@
 """Turns steps into dispatches: one module for each family of primitives. Importing one registers it."""
 
-from tensel._ir.value import Step
 from tensel._kernels import (  # noqa: F401
     arg_reduce,
     conv,
@@ -10,6 +9,7 @@ from tensel._kernels import (  # noqa: F401
     map,
     matmul,
     movement,
+    normalise,
     random,
     reduce,
     sampling,
@@ -17,9 +17,6 @@ from tensel._kernels import (  # noqa: F401
     spatial,
     suppression,
 )
-from tensel._kernels.dispatch import KERNELS, Emitter
+from tensel._kernels.dispatch import Emitter
 
-
-def emit(emitter: Emitter, step: Step) -> None:
-    emitter.begin_step(step.layer)
-    KERNELS[type(step.primitive)](emitter, step.primitive, step)
+__all__ = ["Emitter"]

@@ -22,7 +22,7 @@ def custom(k: Emitter, layer: Custom, step: Step) -> None:
         opening.append(f"int at[{y.rank}]; {{ int rest = i; {peels} }}")
     for number, (name, tensor) in enumerate(zip(layer.names, step.inputs, strict=True)):
         operand = f"tensor{number}"
-        code.reads[operand] = tensor if tensor.size else k.constant(np.zeros(1, tensor.dtype))
+        code.reads[operand] = tensor if tensor.size else Value.of(np.zeros(1, tensor.dtype))
         code.parameters[f"{operand}_last"] = max(tensor.size - 1, 0)
         code.text += _accessors(glsl.USERS_PREFIX + name, operand, tensor)
         if tensor.rank:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tensel._base import glsl
 from tensel._base.errors import DeviceError, UnsupportedError
-from tensel._base.profile import GPU, Profile
+from tensel._base.profile import GPU, Fusion, Profile
 from tensel._ir import dtypes
 from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div
 from tensel._kernels.operands import ELEMENT_BYTES, Element, Mode, Operand, captured_outputs, declaration
@@ -22,6 +22,7 @@ V = TypeVar("V")
 
 # Mesa 22 silently stops all loops of a shader run once their trips, plus one an entry, reach 65,535.
 MAX_LOOP_TRIPS = 60_000
+_MOST_BLOCKS, _MOST_TEXTURES = 8, 16  # that OpenGL guarantees a shader
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Target:
     def feedback(self) -> bool:
         """Whether kernels run through transform feedback, where a thread's stores are neighbours."""
         return self.glsl_version < glsl.COMPUTE
+
+    def fuses(self, kind: Fusion, shapes: str, pays: bool = True) -> tuple[str, bool]:
+        """The key of that choice, and whether to fuse: if it `pays`, unless the profile or tuning says no."""
+        key = f"fuse {kind} {shapes}"
+        names = ["fused", "split"] if pays and kind not in self.profile.declines else ["split", "fused"]
+        return key, (self.choose(key, names) if self.choose else names[0]) == "fused"
 
     def nbytes(self, value: Value) -> int:
         """Whole vec4s, so that any value can be read four elements at a time."""
@@ -100,7 +107,13 @@ class Code:
     reads: dict[str, Value | Fours] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
     work: float = 0
+    writes: dict[str, Value | Fours] = field(default_factory=dict)
     users_part: str = ""  # follows the shader as it is, with no include or UNROLL expanded
+
+    def __add__(self, other: Code) -> Code:
+        """The work stays that of the first, which is done for each store."""
+        reads, parameters = self.reads | other.reads, self.parameters | other.parameters
+        return Code(self.text + other.text, reads, parameters, self.work, self.writes | other.writes)
 
 
 class Emitter:
@@ -120,9 +133,6 @@ class Emitter:
         """Memory for the time between the first and the last dispatch that use it."""
         return Value(shape, dtype, packed=packed)
 
-    def constant(self, array: np.ndarray) -> Value:
-        return Value(array.shape, array.dtype, array)
-
     def choose(self, key: str, variants: Sequence[V]) -> V:
         """One of `variants`, for the work that `key` describes: the first, unless tuning knows better."""
         self._choices += (key,)
@@ -131,8 +141,27 @@ class Emitter:
         names = [str(variant) for variant in variants]
         return variants[names.index(self.target.choose(key, names))]
 
-    def begin_step(self, layer: int) -> None:
-        self.layer, self._choices = layer, ()
+    def fuses(self, kind: Fusion, shapes: str, pays: bool) -> bool:
+        key, is_fused = self.target.fuses(kind, shapes, pays)
+        self._choices += (key,)
+        return is_fused
+
+    def can_bind(self, reads: int, code: Code) -> bool:
+        """Whether a kernel can have so many operands to read beside those of `code`."""
+        return reads + len(code.reads) <= (_MOST_TEXTURES if self.profile.texture_reads else _MOST_BLOCKS - 1)
+
+    def can_loop(self, trips: int) -> bool:
+        return trips <= MAX_LOOP_TRIPS
+
+    def emit(self, step: Step) -> None:
+        self.layer, self._choices = step.layer, step.choices
+        KERNELS[type(step.primitive)](self, step.primitive, step)
+
+    def emit_first(self, feeder: Step) -> None:
+        """Within another step, whose choices it has a part in."""
+        layer, choices = self.layer, self._choices
+        self.emit(replace(feeder, choices=feeder.choices + choices))
+        self.layer, self._choices = layer, choices
 
     def alias(self, value: Value, parent: Value, offset: int = 0) -> None:
         """Makes `value` the part of `parent` from byte `offset`, a multiple of 16, on."""
@@ -188,7 +217,8 @@ class Emitter:
             )
         if threads == 0:
             return
-        code, writes = code or Code(), writes or {}
+        code = code or Code()
+        writes = writes or code.writes
         reading: Mode = "FETCH" if self.profile.texture_reads else "READ"
         others: _Accesses = {name: ("UPDATE", value) for name, value in (updates or {}).items()}
         others |= {name: (reading, access) for name, access in {**(reads or {}), **code.reads}.items()}

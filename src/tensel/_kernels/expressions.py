@@ -4,7 +4,7 @@ import numpy as np
 
 from tensel._ir import dtypes
 from tensel._ir.expr import Expr
-from tensel._ir.value import Step, Value, strides_of
+from tensel._ir.value import Value, strides_of
 from tensel._kernels.dispatch import Code
 
 
@@ -95,35 +95,3 @@ def broadcast_strides(value: Value) -> list[int]:
 def lanes_of(value: Value, result: Value) -> str:
     """The swizzle that broadcasts a packed value of one channel."""
     return ".xxxx" if value.packed and value.shape[1] == 1 < result.shape[1] else ""
-
-
-def epilogue(step: Step) -> Code:
-    """What shaders/include/emit.glsl needs: `finish(result, index, position)` and the output's extents."""
-    result = step.output
-    arguments = ["result"]
-    if step.epilogue is None:
-        code, call = Code(), "result"
-    else:
-        code = vector_function("epilogue", step.epilogue, [result.dtype] * (1 + len(step.extras)))
-        for number, extra in enumerate(step.extras):
-            name = f"extra{number}"
-            code.reads[name] = extra
-            if extra.stored_shape == result.stored_shape:
-                index = "index"
-            else:
-                strides = broadcast_strides(extra)
-                if extra.shape[2:] == result.shape[2:]:
-                    strides[3] = 1  # a kernel may run all pixels as one row, even those of a single column
-                axes = [axis for axis, stride in enumerate(strides) if stride]
-                code.parameters.update({f"{name}_{axis}": strides[axis] for axis in axes})
-                index = " + ".join(f"position[{axis}] * p_{name}_{axis}" for axis in axes) or "0"
-            arguments.append(f"{name}({index}){lanes_of(extra, result)}")
-        call = f"epilogue({', '.join(arguments)})"
-    if result.shape[1] % 4 and step.epilogue is not None:
-        call = f"without_spare_lanes({call}, p_out_channels - 4 * position[1])"
-    _, slices, height, width = result.stored_shape
-    code.parameters.update(
-        out_channels=result.shape[1], out_slices=slices, out_height=height, out_width=width
-    )
-    code.text += f"vec4 finish(vec4 result, int index, ivec4 position) {{\n    return {call};\n}}\n"
-    return code

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tensel._ir.primitives import Map
 from tensel._ir.value import Step, ceil_div
+from tensel._ir.views import View
 from tensel._kernels import expressions
 from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.parameters import Divisor, divisors
@@ -30,24 +31,32 @@ def merge_axes(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple[
 def map_(k: Emitter, primitive: Map, step: Step) -> None:
     result, inputs = step.output, step.inputs
     all_float = all(value.dtype.kind == "f" for value in (*inputs, result))
-    is_whole = [value.stored_shape == result.stored_shape for value in inputs]
-    by_fours = all_float and not result.packed and all(is_whole)
+    # What is broadcast, or has a view or a placement, is found from the thread's position.
+    walks = {
+        f"x{number}": step.views.get(number)
+        or View(result.shape, tuple(expressions.broadcast_strides(value)))
+        for number, value in enumerate(inputs)
+        if number in step.views or value.stored_shape != result.stored_shape
+    }
+    if step.placement is not None:
+        walks["y"] = step.placement.view
+    by_fours = all_float and not result.packed and not walks
     write = expressions.vector_function if result.packed or by_fours else expressions.scalar_function
     code = write("apply", primitive.expr, [value.dtype for value in inputs])
 
-    broadcast = [value for value, whole in zip(inputs, is_whole, strict=True) if not whole]
-    sizes, strides = merge_axes(result.stored_shape, [expressions.broadcast_strides(v) for v in broadcast])
+    sizes, strides = merge_axes(result.stored_shape, [view.strides for view in walks.values()])
+    indices = {}
+    for (name, view), steps in zip(walks.items(), strides, strict=True):
+        code.parameters |= {f"{name}_stride": steps, f"{name}_offset": view.offset}
+        terms = (f"position[{axis}] * p_{name}_stride({axis})" for axis in range(len(sizes)))
+        indices[name] = " + ".join([f"p_{name}_offset", *terms])
     arguments = []
     for number, value in enumerate(inputs):
         name = f"x{number}"
         code.reads[name] = Fours(value) if by_fours else value
-        index = "index"
-        if not is_whole[number]:
-            code.parameters[f"{name}_stride"] = strides[broadcast.index(value)]
-            index = " + ".join(f"position[{axis}] * p_{name}_stride({axis})" for axis in range(len(sizes)))
-        arguments.append(f"{name}({index}){expressions.lanes_of(value, result)}")
-    code.text += f"#define RESULT apply({', '.join(arguments)})\n"
-    if broadcast:
+        arguments.append(f"{name}({indices.get(name, 'index')}){expressions.lanes_of(value, result)}")
+    code.text += f"#define RESULT apply({', '.join(arguments)})\n#define PLACE {indices.get('y', 'index')}\n"
+    if walks:
         code.parameters["size"] = divisors(sizes)
     is_ragged = result.packed and result.shape[1] % 4 != 0
     if is_ragged:
@@ -59,7 +68,7 @@ def map_(k: Emitter, primitive: Map, step: Step) -> None:
     k.dispatch(
         "map",
         ceil_div(count, 4) if by_fours else count,
-        writes={"y": Fours(result) if by_fours else result},
-        defines={"RANK": len(sizes) if broadcast else 0, "RAGGED": is_ragged},
+        writes={"y": Fours(result) if by_fours else step.placement.target if step.placement else result},
+        defines={"RANK": len(sizes) if walks else 0, "RAGGED": is_ragged},
         code=code,
     )

@@ -5,8 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Take, View
+from tensel._ir.primitives import Concat, Copy, Pad, PadMode, Slices, Take
 from tensel._ir.value import Step, Value, ceil_div, strides_of
+from tensel._ir.views import View, single_view
 from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.expressions import stored_number
 from tensel._kernels.map import COMMON_RANK, merge_axes
@@ -52,6 +53,13 @@ def _repack(k: Emitter, x: Value, y: Value, picture: Value) -> None:
     )
 
 
+def _in_whole_fours(primitive: Copy, x: Value, y: Value) -> View | None:
+    """The copy as a view of vec4s, if it takes none apart."""
+    view = single_view(primitive.views, y.size)
+    view = view and (view.reshaped(y.shape) if y.packed else view.collapsed())
+    return view and view.in_fours(x, 1 if y.packed else len(view.shape) - 1)
+
+
 @kernel(Copy)
 def copy(k: Emitter, primitive: Copy, step: Step) -> None:
     (x,), y = step.inputs, step.output
@@ -65,8 +73,15 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
         _repack(k, x, y, picture)
         return
     parameters: dict[str, Parameter] = {"last": y.size - 1}
-    defines = {"VIEWS": len(primitive.views), "X_PACKED": x.packed, "Y_PACKED": y.packed}
-    for number, view in enumerate(primitive.views):
+    fours = _in_whole_fours(primitive, x, y)
+    views = (fours,) if fours else primitive.views
+    defines = {
+        "VIEWS": len(views),
+        "WHOLE_FOURS": bool(fours),
+        "X_PACKED": x.packed and not fours,
+        "Y_PACKED": y.packed,
+    }
+    for number, view in enumerate(views):
         sizes, (strides,) = merge_axes(view.shape, [view.strides])
         defines[f"RANK{number}"] = len(sizes)
         parameters.update(
@@ -77,17 +92,23 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
             _, slices, height, width = value.stored_shape
             extents = {"pixels": height * width, "slices": slices, "channels": value.shape[1]}
             parameters.update({f"{name}_{key}": Divisor(size) for key, size in extents.items()})
-    work = 4 * (16 + 8 * len(primitive.views))
+    work = (1 if fours else 4) * (16 + 8 * len(views))
     threads = math.prod(y.stored_shape) if y.packed else ceil_div(y.size, 4)
     k.dispatch(
         "copy",
         threads,
-        reads={"x": x},
+        reads={"x": Fours(x) if fours else x},
         writes={"y": Fours(y)},
         parameters=parameters,
         defines=defines,
         work=work,
     )
+
+
+@kernel(Slices)
+def slices(k: Emitter, primitive: Slices, step: Step) -> None:
+    (x,) = step.inputs
+    k.alias(step.output, x, primitive.first * k.target.nbytes(x) // x.stored_shape[1])
 
 
 def rearrange(k: Emitter, x: Value, y: Value, *views: View) -> None:
@@ -140,7 +161,7 @@ def _concat_in_order(k: Emitter, axis: int, parts: list[Value], y: Value) -> Non
             math.prod(y.stored_shape),
             reads={
                 "x": joined,
-                **{name: k.constant(np.array(each, np.int32)) for name, each in tables.items()},
+                **{name: Value.of(np.array(each, np.int32)) for name, each in tables.items()},
             },
             writes={"y": y},
             parameters={"inner": Divisor(inner), "length": Divisor(len(origins))},

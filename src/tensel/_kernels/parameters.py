@@ -26,6 +26,11 @@ def divisors(numbers: Sequence[int]) -> list[Divisor]:
     return [Divisor(number) for number in numbers]
 
 
+def loop_bound(count: int, parameter: str) -> int | str:
+    """A short loop's count is a constant, so that it is unrolled; longer ones share a program."""
+    return count if count <= 3 else parameter
+
+
 def _word(number: Scalar) -> int:
     if isinstance(number, float | np.floating):
         with np.errstate(over="ignore"):

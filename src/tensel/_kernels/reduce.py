@@ -18,11 +18,14 @@ def reduce(k: Emitter, primitive: Reduce, step: Step) -> None:
     uses_teams = False
     if length >= _TEAM and not k.target.feedback:
         # A team reads neighbouring memory only where nothing lies between the elements that it joins.
-        methods = ["tree", "serial"] if inner == 1 and k.profile.reduces_in_teams else ["serial", "tree"]
+        saves_a_pass = k.profile.reduced_per_thread < length and outer <= _TEAM
+        wants_team = inner == 1 and (k.profile.reduces_in_teams or saves_a_pass)
+        methods = ["tree", "serial"] if wants_team else ["serial", "tree"]
         uses_teams = k.choose(f"reduce {x.shape} {y.shape}", methods) == "tree"
     while True:
         team = _TEAM if uses_teams and length >= _TEAM else 1
         parts = ceil_div(length, k.profile.reduced_per_thread * team)
+        parts = 1 if team > 1 and parts <= 2 else parts  # a longer loop costs less than one more pass
         # Partial results stay in 32 bits, also where packed values are stored as halves.
         partial = k.scratch((outer, parts, inner, 4 if y.packed else 1), y.dtype)
         result = y if parts == 1 else partial

@@ -1,19 +1,12 @@
-"""Pooling, resizing and softmax."""
+"""Pooling and resizing."""
 
 import math
 
-from tensel._ir.spatial import Pool, PoolIndices, Resample, Softmax
-from tensel._ir.value import Step, Value, strides_of
+from tensel._ir.spatial import Pool, PoolIndices, Resample
+from tensel._ir.value import Step, strides_of
 from tensel._kernels.dispatch import Emitter, Fours, kernel
-from tensel._kernels.expressions import epilogue
-from tensel._kernels.parameters import Divisor, divisors
-
-_MOST_UNROLLED = 3
-
-
-def _bound(count: int, parameter: str) -> int | str:
-    """A short loop's count is a constant, so that it is unrolled; longer ones share a program."""
-    return count if count <= _MOST_UNROLLED else parameter
+from tensel._kernels.epilogues import epilogue
+from tensel._kernels.parameters import divisors, loop_bound
 
 
 @kernel(Pool)
@@ -25,7 +18,6 @@ def pool(k: Emitter, primitive: Pool, step: Step) -> None:
         "pool",
         math.prod(y.stored_shape),
         reads={"x": x},
-        writes={"y": y},
         parameters={
             "size": divisors(y.stored_shape),
             "extent": x.shape[2:],
@@ -36,8 +28,8 @@ def pool(k: Emitter, primitive: Pool, step: Step) -> None:
             "after": primitive.after,
         },
         defines={
-            "ROWS": _bound(rows, "p_kernel(0)"),
-            "COLUMNS": _bound(columns, "p_kernel(1)"),
+            "ROWS": loop_bound(rows, "p_kernel(0)"),
+            "COLUMNS": loop_bound(columns, "p_kernel(1)"),
             "MAX": primitive.kind == "max",
             "MEAN": primitive.kind == "mean" or counts_padding,
             "COUNTS_PADDING": counts_padding,
@@ -83,49 +75,13 @@ def resample(k: Emitter, primitive: Resample, step: Step) -> None:
         "resample",
         math.prod(y.stored_shape),
         reads={"x": x, "rows": Fours(rows), "columns": Fours(columns)},
-        writes={"y": y},
         parameters={"size": divisors(y.stored_shape), "extent": x.shape[2:], "pairs": (down, across)},
         defines={
             "PICKS": primitive.picks,
-            "ROW_PAIRS": _bound(down, "p_pairs(0)"),
-            "COLUMN_PAIRS": _bound(across, "p_pairs(1)"),
+            "ROW_PAIRS": loop_bound(down, "p_pairs(0)"),
+            "COLUMN_PAIRS": loop_bound(across, "p_pairs(1)"),
         },
         code=epilogue(step),
         work=0 if primitive.picks else 80 * down * across,
         loop_trips=down * (across + 2),
     )
-
-
-@kernel(Softmax)
-def softmax(k: Emitter, primitive: Softmax, step: Step) -> None:
-    (x,), y = step.inputs, step.output
-    length = x.stored_shape[primitive.axis]
-    elements = math.prod(x.stored_shape)
-
-    def run_pass(threads: int, result: Value | Fours, work: int, **totals: Fours) -> None:
-        k.dispatch(
-            "softmax",
-            threads,
-            reads={"x": x, **totals},
-            writes={"y": result},
-            parameters={
-                "inner": Divisor(math.prod(x.shape[primitive.axis + 1 :])),
-                "line": Divisor(length),
-                "length": length,
-                "channels": x.shape[primitive.axis],
-            },
-            defines={
-                "PACKED": x.packed,
-                "LOG": primitive.log,
-                "LENGTH": _bound(length, "p_length"),
-                "TOTALS": result is not y,
-            },
-            work=work,
-        )
-
-    if k.target.feedback:
-        totals = Fours(k.scratch((elements // length, 4)))
-        run_pass(elements // length, totals, 50 * length)
-        run_pass(elements, y, 30, totals=totals)
-    else:
-        run_pass(elements // length, y, 80 * length)

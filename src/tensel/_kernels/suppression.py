@@ -11,8 +11,9 @@ from typing import Any
 
 from tensel._ir import dtypes
 from tensel._ir.indexing import ListKept, Suppress
-from tensel._ir.primitives import Reduce, View
+from tensel._ir.primitives import Reduce
 from tensel._ir.value import Step, Value, ceil_div
+from tensel._ir.views import View
 from tensel._kernels.dispatch import MAX_LOOP_TRIPS, Emitter, Fours, kernel
 from tensel._kernels.indexing import fill
 from tensel._kernels.movement import rearrange

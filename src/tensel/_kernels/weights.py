@@ -16,9 +16,7 @@ def arranged(
     if value.const is None:
         order = arrange(np.arange(1, value.size + 1, dtype=np.int32).reshape(value.shape))
         result = k.scratch((order.size,))
-        k.dispatch(
-            "arrange", order.size, reads={"x": value, "order": k.constant(order)}, writes={"y": result}
-        )
+        k.dispatch("arrange", order.size, reads={"x": value, "order": Value.of(order)}, writes={"y": result})
         return Fours(result)
     array = arrange(dtypes.to_storage(value.const))
     # Each trip of an unrolled loop arranges the same weights again: keep one copy.
@@ -29,7 +27,7 @@ def arranged(
     if may_halve and k.target.half:
         lanes = array.reshape(-1, 4).T[None, :, None]
         return Value(lanes.shape, lanes.dtype, lanes, packed=True)
-    return Fours(k.constant(array))
+    return Fours(Value.of(array))
 
 
 def in_fours(array: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ from tensel._base.errors import DeviceError, Misfit, ModelError
 from tensel._ir import dtypes, expr
 from tensel._ir.expr import Expr
 from tensel._ir.graph import Graph, Node
-from tensel._ir.primitives import Concat, Copy, Map, MatMul, Pad, PadMode, Reduce, ReduceKind, Take, View
+from tensel._ir.primitives import Concat, Copy, Map, MatMul, Pad, PadMode, Reduce, ReduceKind, Take
 from tensel._ir.value import Primitive, Shape, Step, Value, ceil_div, strides_of
+from tensel._ir.views import View
 
 MAX_MAP_INPUTS = 7  # OpenGL 4.3 promises eight storage blocks, and the output takes one
 _FOLD_GROWTH = 1 << 20  # a fold may always give this many elements, and more only from inputs as large
@@ -138,7 +139,7 @@ class Builder:
 
     def constant(self, array: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Value:
         values = np.asarray(array).astype(dtype, copy=False) if dtype is not None else np.asarray(array)
-        return Value(values.shape, values.dtype, values)
+        return Value.of(values)
 
     def host(self, value: Value) -> np.ndarray:
         """The elements of a node's input. Only for shapes, as it may break the graph."""
@@ -234,18 +235,18 @@ class Builder:
         if b.shape[0] == 1:
             a = self.reshape(a, (1, -1, depth))
         pieces = ceil_div(depth, _MATMUL_DEPTH)
+        if pieces == 1:
+            return self.emit(MatMul(), [a, b], shape)
         piece = 4 * ceil_div(depth, 4 * pieces)
-        wide = 4 * ceil_div(columns, 4)
         a = self.pad(a, (0, 0, 0), (0, 0, piece * pieces - depth))
-        b = self.pad(b, (0, 0, 0), (0, piece * pieces - depth, wide - columns))
+        b = self.pad(b, (0, 0, 0), (0, piece * pieces - depth, 0))
         count, rows = max(a.shape[0], b.shape[0]), a.shape[1]
-        if pieces > 1:
-            a = self.reshape(self.broadcast(a, (count, *a.shape[1:])), (count, rows, pieces, piece))
-            a = self.reshape(self.transpose(a, (0, 2, 1, 3)), (-1, rows, piece))
-            b = self.reshape(b, (-1, piece, wide))
-        product = self.emit(MatMul(), [a, b], (count * pieces, rows, wide))
-        product = self.reduce("sum", self.reshape(product, (count, pieces, rows, wide)), [1])
-        return self.reshape(self.narrow(product, -1, 0, columns), shape)
+        a = self.reshape(self.broadcast(a, (count, *a.shape[1:])), (count, rows, pieces, piece))
+        a = self.reshape(self.transpose(a, (0, 2, 1, 3)), (-1, rows, piece))
+        product = self.emit(
+            MatMul(), [a, self.reshape(b, (-1, piece, columns))], (count, pieces, rows, columns)
+        )
+        return self.reshape(self.reduce("sum", product, [1]), shape)
 
     # Movement
 

@@ -49,6 +49,15 @@ def conv(
     return _convolve(b, x, w, _checked_bias(b, bias, w.shape[0], x), window, group)
 
 
+def exact_conv(b: Builder, x: Value, w: Value, window: Window, groups: int) -> Value | None:
+    """Of floats whose sums need no rounding, so that the result has none. None unless it is one 2-D layer."""
+    shape = (x.shape[0], w.shape[0], *window.output)
+    if x.rank != 4 or not x.size or math.prod(w.shape[1:]) > _MAX_TAPS:
+        return None
+    conv = Conv(window.strides, window.dilations, window.before, groups, is_exact=True)
+    return b.emit(conv, [x, w, _checked_bias(b, None, w.shape[0], x)], shape)
+
+
 def _convolve(b: Builder, x: Value, w: Value, bias: Value, window: Window, groups: int) -> Value:
     """`window.before` may be negative here, and `window.after` is not read."""
     shape = (x.shape[0], w.shape[0], *window.output)

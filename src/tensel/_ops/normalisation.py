@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensel._base.errors import Misfit
 from tensel._ir import dtypes, expr, maths
 from tensel._ir.expr import Expr, uniform
+from tensel._ir.spatial import LONGEST_LINE, Normalise
 from tensel._ir.value import Value
 from tensel._ops.builder import Builder
 from tensel._ops.reductions import sum_of_squares
@@ -44,6 +45,17 @@ def _affine(b: Builder, x: Value, scale: Value, shift: Value | None) -> Value:
 
 def _standardised(b: Builder, x: Value, mean: Value, factor: Value) -> Value:
     return b.map(lambda a, m, f: f * (-m + a), x, mean, factor)
+
+
+def _in_one_pass(
+    b: Builder, x: Value, kind: Literal["standard", "root_mean_square"], axis: int, epsilon: float
+) -> Value | None:
+    """Over the axes from `axis` on. None for a constant, which folds, and for too long a line."""
+    axis = normalize_axis_index(axis, x.rank)
+    lines = (*x.shape[:axis], math.prod(x.shape[axis:]))
+    if x.const is not None or x.dtype.kind != "f" or lines[-1] > LONGEST_LINE:
+        return None
+    return b.reshape(b.emit(Normalise(kind, axis, epsilon), [b.reshape(x, lines)], lines), x.shape)
 
 
 @op("BatchNormalization")
@@ -85,14 +97,16 @@ def layer_normalization(
 ) -> list[Value]:
     mean, variance = _moments(b, _wide(b, x), range(normalize_axis_index(axis, x.rank), x.rank))
     factor = _inverse_root(b, variance, epsilon)
-    y = _affine(b, _standardised(b, x, mean, factor), scale, bias)
-    return [y, b.cast(mean, dtypes.FLOAT32), b.cast(factor, dtypes.FLOAT32)]
+    y = _in_one_pass(b, x, "standard", axis, epsilon) or _standardised(b, x, mean, factor)
+    return [_affine(b, y, scale, bias), b.cast(mean, dtypes.FLOAT32), b.cast(factor, dtypes.FLOAT32)]
 
 
 @op("RMSNormalization", "SimplifiedLayerNormalization")
 def rms_normalization(
     b: Builder, x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Value:
+    if y := _in_one_pass(b, x, "root_mean_square", axis, epsilon):
+        return b.broadcast(b.map(expr.multiply, y, scale), x.shape)
     squares = b.map(lambda a: a * a, _wide(b, x))
     factor = _inverse_root(b, b.mean(squares, range(normalize_axis_index(axis, x.rank), x.rank)), epsilon)
     return b.broadcast(b.map(lambda a, f, s: f * a * s, x, factor, scale), x.shape)

@@ -13,11 +13,13 @@ from tensel._ir.expr import Expr
 from tensel._ir.onnx_graph import dtype_of
 from tensel._ir.value import Value, ceil_div, strides_of
 from tensel._ops.builder import Builder
-from tensel._ops.convolution import conv, conv_window
+from tensel._ops.convolution import conv, conv_window, exact_conv
 from tensel._ops.registry import op
-from tensel._ops.windows import sliding_window
+from tensel._ops.windows import Window, sliding_window
 
 UINT8 = np.dtype(np.uint8)
+# Of weights. A power of two changes no digit, and keeps the sums in range where they are stored as float16.
+_SHRINK = 2.0**-14
 _FloatType = Literal[0, 1, 10, 11]
 
 # The integers of under eight bits, by name: what holds one between two operators, and its range.
@@ -49,6 +51,10 @@ def _lined_up(b: Builder, value: Value | None, x: Value, axis: int, block_size: 
 
 def _float(a: Expr) -> Expr:
     return a.cast(dtypes.FLOAT32)
+
+
+def _times(b: Builder, value: Value, factor: float) -> Value:
+    return b.map(lambda a: _float(a) * factor, value)
 
 
 def saturated(b: Builder, steps: Value, zero_point: Value, dtype: np.dtype) -> Value:
@@ -186,22 +192,16 @@ def qlinear_conv(
     **geometry: Any,
 ) -> Value:
     """A float convolution of the whole numbers, whose rounding is far below one step of the result."""
-
-    def times(value: Value, factor: float) -> Value:
-        return b.map(lambda a: _float(a) * factor, value)
-
-    # A power of two changes no digit, and keeps the sums in range where they are stored as float16.
-    shrink = 2.0**-14
     total = conv(
         b,
         centred(b, x, b.reshape(x_zero, ()), dtypes.FLOAT32),
-        times(centred(b, w, _lined_up(b, w_zero, w, 0), dtypes.FLOAT32), shrink),
-        None if bias is None else times(bias, shrink),
+        _times(b, centred(b, w, _lined_up(b, w_zero, w, 0), dtypes.FLOAT32), _SHRINK),
+        None if bias is None else _times(b, bias, _SHRINK),
         group=group,
         **geometry,
     )
     scales = [
-        times(b.reshape(x_scale, ()), 1 / shrink),
+        _times(b, b.reshape(x_scale, ()), 1 / _SHRINK),
         _lined_up(b, w_scale, total, 1),
         b.reshape(y_scale, ()),
     ]
@@ -219,10 +219,12 @@ def conv_integer(
     group: int = 1,
     **geometry: Any,
 ) -> Value:
-    """An integer matrix product over the windows, because a float convolution is exact only to 24 bits."""
-    window = conv_window(x, w, group, **geometry)
+    """A float convolution where that is exact, and else an integer matrix product over the windows."""
+    window, are_bytes = conv_window(x, w, group, **geometry), x.dtype.itemsize == w.dtype.itemsize == 1
     x = centred(b, x, _lined_up(b, x_zero, x, 1), dtypes.INT32)
     w = centred(b, w, _lined_up(b, w_zero, w, 0), dtypes.INT32)
+    if are_bytes and w.size and (total := _in_floats(b, x, w, window, group)):
+        return total
     x = b.pad(x, (0, 0, *window.before), (0, 0, *window.after))
     image, channel, *spatial = strides_of(x.shape)
     taps, moves = (np.multiply(spatial, steps).tolist() for steps in (window.dilations, window.strides))
@@ -231,3 +233,24 @@ def conv_integer(
     patches = b.reshape(patches, (n, group, depth, math.prod(window.output)))
     product = b.matmul(b.reshape(w, (group, w.shape[0] // group, depth)), patches)
     return b.reshape(product, (n, w.shape[0], *window.output))
+
+
+def _in_floats(b: Builder, x: Value, w: Value, window: Window, groups: int) -> Value | None:
+    """Floats hold 24 bits, so a sum that may be larger goes in halves. Both are centred bytes."""
+    depth = w.shape[1]
+    weights = (
+        255 * w.size / w.shape[0]
+        if w.const is None
+        else np.abs(w.const).reshape(len(w.const), -1).sum(1).max()
+    )
+    if 255 * weights <= 2**24:
+        total = exact_conv(b, _times(b, x, 1), _times(b, w, _SHRINK), window, groups)
+        return total and b.cast(_times(b, total, 1 / _SHRINK), dtypes.INT32)
+    if groups > 1 or depth < 8:
+        return None
+    middle = depth // 8 * 4
+    first, second = (
+        _in_floats(b, b.narrow(x, 1, *span), b.narrow(w, 1, *span), window, 1)
+        for span in ((0, middle), (middle, depth))
+    )
+    return first and second and b.map(expr.add, first, second)

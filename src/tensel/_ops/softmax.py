@@ -5,12 +5,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensel._base.errors import Misfit
 from tensel._ir import expr
 from tensel._ir.primitives import Reduce
-from tensel._ir.spatial import Softmax
+from tensel._ir.spatial import LONGEST_LINE, Normalise
 from tensel._ir.value import Value
 from tensel._ops.builder import Builder
 from tensel._ops.registry import op
-
-_LONGEST_FOR_ONE_THREAD = 128
 
 
 @op("Softmax", "LogSoftmax")
@@ -18,8 +16,8 @@ def softmax(b: Builder, x: Value, *, axis: int = -1) -> Value:
     axis, log = normalize_axis_index(axis, x.rank), b.node.op_type == "LogSoftmax"
     if x.dtype.kind != "f":
         raise Misfit(f"it needs floats, not {x.dtype}")
-    if x.shape[axis] <= _LONGEST_FOR_ONE_THREAD:
-        return b.emit(Softmax(axis, log), [x], x.shape)
+    if x.shape[axis] <= LONGEST_LINE:
+        return b.emit(Normalise("log_softmax" if log else "softmax", axis), [x], x.shape)
     shifted = b.map(expr.subtract, x, b.reduce("max", x, [axis]))
     powers = b.map(expr.exp, shifted)
     total = b.reduce("sum", powers, [axis])

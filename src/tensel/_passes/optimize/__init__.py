@@ -8,6 +8,7 @@ from tensel._passes.inference import ShapeInference
 from tensel._passes.optimize.affine import fold_affine_into_weights
 from tensel._passes.optimize.constants import fold_constants
 from tensel._passes.optimize.dead_code import remove_dead_code
+from tensel._passes.optimize.layer_norm import join_layer_norms
 from tensel._passes.optimize.simplify import simplify
 
 __all__ = ["optimize"]
@@ -19,6 +20,7 @@ def optimize(graph: Graph) -> ShapeInference:
     facts = fold_constants(graph)
     remove_dead_code(graph)
     simplify(graph, facts)
+    join_layer_norms(graph, facts)
     remove_dead_code(graph)
     fold_affine_into_weights(graph, facts)
     remove_dead_code(graph)

@@ -83,6 +83,7 @@ class Allowance(Pace):
         self.tick: object = None  # stands for the frame, during a FrameBudget's tick
         self._apart = 0.0  # the time of the user's code: a running total
         self._seconds = self._deadline = math.inf
+        self._after_upkeep = math.inf  # what a task's upkeep has left to its inference
         self._queued = 0.0  # the GPU's time that the host's clock does not show: a running total
         self._optional = 0.0  # the time of bands that were let in because they fitted: a running total
 
@@ -144,9 +145,10 @@ class Allowance(Pace):
             self._deadline = max(
                 deadline - usual_after, self.now() + (0 if has_worked else LEAST_SHARE * left)
             )
+            self._after_upkeep = self.left
             work()
         finally:
-            self._deadline = deadline
+            self._deadline, self._after_upkeep = deadline, math.inf
         started = self.now()
         after()
         self._upkeep[subject] = _usual(usual_before, first), _usual(usual_after, self.now() - started)
@@ -167,7 +169,7 @@ class Allowance(Pace):
     # The host's work
 
     def allows_loading(self) -> bool:
-        if self._has_worked and self.left < (1 - _LOADING_SHARE) * self._seconds:
+        if self._has_worked and self.left < (1 - _LOADING_SHARE) * min(self._seconds, self._after_upkeep):
             return False
         self._has_worked = True
         return True

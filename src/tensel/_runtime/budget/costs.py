@@ -108,8 +108,12 @@ class CostModel:
         if forecast == math.inf:  # forgotten while the measurement was in flight
             return
         surprise = math.log(seconds / (self.load * forecast))
+        usual_surprise = min(max(surprise, -_MOST_SURPRISE), _MOST_SURPRISE)
+        if groups is not None and surprise < usual_surprise and not costs[0].is_settled:
+            self._meet(costs[0], groups, seconds / self.load)  # the first time held a stall
+            return
         if all(cost.is_settled for cost in costs):
-            surprise = min(max(surprise, -_MOST_SURPRISE), _MOST_SURPRISE)
+            surprise = usual_surprise
             self._load_variance += _LOAD_JUMP * max(surprise * self._last_surprise, 0)
             self._last_surprise = surprise
         share_of_budget = min(self.load * forecast / budget, 1)
@@ -133,7 +137,7 @@ class CostModel:
             self._fixed_variance * (1 - gain * fixed_share) + _FIXED_DRIFT, _FIRST_VARIANCE
         )
         gain = self._load_variance / variance
-        self.load = (self.load * math.exp(gain * surprise)) ** (1 - _PULL_TO_REST * share_of_budget)
+        self.load = (self.load * math.exp(gain * usual_surprise)) ** (1 - _PULL_TO_REST * share_of_budget)
         self._load_variance *= 1 - gain
 
     def _meet(self, cost: Cost, groups: int, seconds: float) -> None:

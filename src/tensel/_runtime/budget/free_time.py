@@ -11,7 +11,7 @@ from tensel._gl.timers import Timer
 _LEAST, _MOST = 0.03, 0.95  # the budget's bounds
 _RISE = 0.007  # in each frame of a search
 _RETREAT = 0.9  # of the budget that filled the frames
-_LEAST_FALL = 0.05  # after a miss, since the host's own work varies however small the budget is
+_LEAST_FALL = 0.045  # after a miss, since the host's own work varies however small the budget is
 _FULL = 0.92  # how long frames may grow where nothing holds them to the rate
 _LATE, _VERY_LATE, _MISSED = 1.025, 1.1, 1.5
 # A host whose own work is this many frames long will never reach the rate, and the least budget would starve
@@ -81,7 +81,7 @@ class FreeTime:
         recent = list(self._window)[-3:]
         hosts = [length - spent for spent, length in recent if _VERY_LATE < length < _MISSED]
         if len(hosts) > 1:
-            return self._rest(max(min(1 - min(hosts), _RETREAT * budget), 0.4 * budget), is_at_limit=False)
+            return self._rest(max(min(1 - min(hosts), _RETREAT * budget), 0.4 * budget), self._is_searching)
         if len(self._window) < _WINDOW:
             return budget
         # The median skips the host's own hitches, and the light frames in which an inference ends.
