@@ -77,7 +77,9 @@ class Engine:
     ) -> None:
         python = sys.executable if name == "tensel" else environments.PEER_PYTHON
         outputs = folder / "outputs.npz"
-        command = [python, HERE / "engines.py", name, model, folder / "x.npy", outputs]
+        # Another checkout has its own script, which knows its private names.
+        checkout = Path(variables["PYTHONPATH"]).parent if variables else HERE.parent
+        command = [python, checkout / "benchmarks" / "engines.py", name, model, folder / "x.npy", outputs]
         self._process = subprocess.Popen(
             command,
             env=environments.variables(mesa, folder) | (variables or {}),

@@ -21,17 +21,17 @@ _NEWER_THAN_33 = """gpu_shader5 gpu_shader_fp64 viewport_array draw_buffers_blen
 _IN_33 = """ActiveTexture BeginQuery BeginTransformFeedback BindBuffer BindBufferBase BindBufferRange
     BindFramebuffer BindRenderbuffer BindSampler BindTexture BindVertexArray BlendEquationSeparate
     BlendFuncSeparate BlitFramebuffer BufferData BufferSubData CheckFramebufferStatus ClearBufferfv
-    ClientWaitSync ColorMaski CopyBufferSubData DeleteBuffers DeleteQueries DeleteSync DeleteTextures Disable Disablei
-    DrawArrays DrawArraysInstanced DrawBuffer Enable Enablei EndQuery EndTransformFeedback FenceSync Finish
-    Flush FramebufferRenderbuffer FramebufferTexture FramebufferTextureLayer GenFramebuffers GenQueries
-    GenSamplers GenTextures GetError IsRenderbuffer
-    GenVertexArrays GetBufferParameteri64v GetBufferSubData GetFramebufferAttachmentParameteriv
-    GetInteger64i_v GetInteger64v GetIntegeri_v GetIntegerv GetQueryObjectui64v GetQueryiv
-    GetRenderbufferParameteriv GetSamplerParameteriv GetString GetTexImage GetTexLevelParameteriv
-    GetTexParameteriv IsBuffer IsEnabled IsEnabledi IsFramebuffer IsProgram IsQuery IsSampler IsTexture
-    PixelStorei PolygonMode ReadBuffer ReadPixels SamplerParameteri TexBuffer TexImage2D TexParameteri
-    TexSubImage2D Uniform1i Uniform4iv UseProgram Viewport Scissor
-    GetVertexAttribiv IsVertexArray PrimitiveRestartIndex VertexAttribDivisor"""
+    ClientWaitSync ColorMaski CopyBufferSubData DeleteBuffers DeleteQueries DeleteSync DeleteTextures
+    Disable Disablei DrawArrays DrawArraysInstanced DrawBuffer Enable Enablei EndQuery EndTransformFeedback
+    FenceSync Finish Flush FramebufferRenderbuffer FramebufferTexture FramebufferTextureLayer
+    GenFramebuffers GenQueries GenSamplers GenTextures GenVertexArrays GetBufferParameteri64v
+    GetBufferSubData GetError GetFramebufferAttachmentParameteriv GetInteger64i_v GetInteger64v
+    GetIntegeri_v GetIntegerv GetQueryObjectui64v GetQueryiv GetRenderbufferParameteriv
+    GetSamplerParameteriv GetString GetTexImage GetTexLevelParameteriv GetTexParameteriv GetVertexAttribiv
+    IsBuffer IsEnabled IsEnabledi IsFramebuffer IsProgram IsQuery IsRenderbuffer IsSampler IsTexture
+    IsVertexArray PixelStorei PolygonMode PrimitiveRestartIndex ReadBuffer ReadPixels SamplerParameteri
+    Scissor TexBuffer TexImage2D TexParameteri TexSubImage2D Uniform1i Uniform4iv UseProgram
+    VertexAttribDivisor Viewport"""
 # glQueryCounter is in neither list: a Mac has it, but it does not work there.
 _IN_41 = "BlendEquationSeparatei BlendFuncSeparatei GetFloati_v ScissorIndexed ViewportIndexedf"
 _NEWER_TARGETS = (api.SHADER_STORAGE_BUFFER, api.QUERY_BUFFER)
