@@ -97,7 +97,9 @@ void main() {
         for (int step = 0; step < count; step++) accumulate(first + step, step * STEP_WEIGHTS, origin, top, left);
     }
 #else
-    for (int step = 0; step < p_steps; step++) accumulate(step, weights + step * STEP_WEIGHTS, origin, top, left);
+    int step = 0;
+    do accumulate(step, weights + step * STEP_WEIGHTS, origin, top, left);
+    while (++step < p_steps);
 #endif
 
     if (tile >= p_tiles) return;

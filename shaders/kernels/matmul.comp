@@ -114,7 +114,9 @@ void main() {
         for (int k = 0; k < count; k++) accumulate(k);
     }
 #else
-    for (int k = 0; k < p_steps; k++) accumulate(k);
+    int k = 0;
+    do accumulate(k);
+    while (++k < p_steps);
 #endif
     int y_start = p_y_offset + start_of(batch, p_y_count, p_y_outer, p_y_inner);
     UNROLL(r, ROWS) {
