@@ -57,14 +57,15 @@ def interrupted(*arguments, make=_moderngl.make_uniform):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 _moderngl.make_uniform = interrupted
 ctx = ts.create_context()
-vertex = "#version 430\\nuniform vec4 at; void main() { gl_Position = at; }"
+vertex = "#version 330\\nuniform vec4 at; void main() { gl_Position = at; }"
 kernel = "#version 430\\nlayout(local_size_x = 1) in;"
 kernel += "uniform int n; buffer B { int y; }; void main() { y = n; }"
+has_compute = ctx.version_code >= 430
 for call in (
     lambda: ts.to_texture(ts.Tensor(ctx, (1, 1, 1, 1)), ctx.texture((1, 1), 1)),
-    lambda: compile_program(ctx, kernel),
+    lambda: compile_program(ctx, kernel if has_compute else vertex),
     lambda: ScriptContext(ctx).program(vertex_shader=vertex),
-    lambda: ScriptContext(ctx).compute_shader(kernel),
+    *[lambda: ScriptContext(ctx).compute_shader(kernel)] * has_compute,
 ):
     try:
         call()
@@ -73,8 +74,8 @@ for call in (
 """
 
 
-def test_ctrl_c_while_moderngl_compiles_is_no_crash():
-    assert python("-c", _INTERRUPTED_COMPILES).split() == ["interrupted"] * 4
+def test_ctrl_c_while_moderngl_compiles_is_no_crash(ctx):
+    assert python("-c", _INTERRUPTED_COMPILES).split() == ["interrupted"] * (3 + (ctx.version_code >= 430))
 
 
 def test_ctrl_c_does_not_wait_for_the_rest_of_an_inference(ctx, trace, ctrl_c):
@@ -83,6 +84,19 @@ def test_ctrl_c_does_not_wait_for_the_rest_of_an_inference(ctx, trace, ctrl_c):
         with pytest.raises(KeyboardInterrupt):
             worker.run(np.zeros((4, 4)))
         assert len(trace.runs()) == 1 and not worker.busy
+
+
+def test_ctrl_c_leaves_no_transform_feedback_running(ctx, trace, ctrl_c):
+    if trace.device.has_compute:
+        pytest.skip("needs --opengl")
+    begin = trace.device.gl.BeginTransformFeedback.__wrapped__
+    with ts.Worker(ts.load(models.affine()), ctx) as worker:
+        worker.prepare((1, 4))
+        trace.fakes["BeginTransformFeedback"] = lambda mode: (begin(mode), ctrl_c())
+        with pytest.raises(KeyboardInterrupt):
+            worker.run(np.zeros((1, 4)))
+        trace.fakes.clear()
+        assert (worker.run(np.ones((1, 4)))[0] == 3).all()
 
 
 def test_an_exception_anywhere_in_the_making_or_growing_of_a_buffer(ctx):
@@ -144,7 +158,7 @@ def fresh():
     assert ts.Tensor.from_numpy(ts.create_context(), [7]).numpy() == [7]
 
 in_child(fresh)
-ctx = moderngl.create_context(standalone=True, backend="egl", require=430)
+ctx = moderngl.create_context(standalone=True, backend="egl", require=330)
 in_child(fresh, lambda: ts.Tensor(ctx, (1,)))
 tensor = ts.Tensor.from_numpy(ctx, [7])
 in_child(tensor.numpy, tensor.release)

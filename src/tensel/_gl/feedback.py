@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tensel._base.interrupts import Held, run_to_the_end
 from tensel._gl import api
 from tensel._gl.canvas import Canvas
 from tensel._gl.compute import Binding, Call, Launch
@@ -32,11 +33,12 @@ class Capture(NamedTuple):
         gl.BindBufferRange(
             api.FEEDBACK_BUFFER, 0, self.storage.name, self.offset + first * size, count * size
         )
-        gl.BeginTransformFeedback(api.POINTS)
-        try:
-            gl.DrawArrays(api.POINTS, 0, count)
-        finally:
-            gl.EndTransformFeedback()
+        with Held():  # feedback that is left running bars every other program, the host's too
+            gl.BeginTransformFeedback(api.POINTS)
+            try:
+                gl.DrawArrays(api.POINTS, 0, count)
+            finally:
+                run_to_the_end(gl.EndTransformFeedback)
 
 
 class FeedbackLaunch(Launch):
