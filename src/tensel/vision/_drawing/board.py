@@ -106,6 +106,9 @@ class Board:
         self._enter()
         with StateScope(self._device) as scope:
             sampled = self._painter.sample(scope, sources)
+            if self._table in sources:
+                # A vertex shader reads it, and leaves its sampler to the kernels: see stale_samplers.py.
+                scope.read_texture(sources.index(self._table), self._table.glo)
             view = self._painter.target(
                 scope, self.target, None if self.viewport is None else options.viewport(self.viewport)
             )
