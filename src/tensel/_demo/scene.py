@@ -122,7 +122,8 @@ class Scene:
                     self._surface, model=tuple(model.T.flat), colour=colour, accent=accent, bands=bands
                 )
                 self._surfaces[name].render()
-        ctx.copy_framebuffer(canvas.resolved, canvas.framebuffer)
+            # In the scope: with the window bound, moderngl names its back buffer in a way that 3.3 refuses.
+            ctx.copy_framebuffer(canvas.resolved, canvas.framebuffer)
 
     def draw_velocities(self, buffer: VelocityBuffer, seconds: float, last_seconds: float) -> None:
         """As in most games, shadows and highlights have none of their own."""
