@@ -102,14 +102,14 @@ def test_the_hosts_time_counts(ctx, trace):
 def test_one_stall_does_not_spoil_the_estimates(ctx, trace):
     gpu, worker = simulate(ctx, trace, MODELS["mixed layers"](256), 60)
     with worker:
-        usual = len(steps_of(gpu, worker, 3))
+        usual = steps_of(gpu, worker, 3) + steps_of(gpu, worker, 3)
         worker.begin()
         gpu.slowdown = 100
         gpu.frame_ms(worker.step, 3)
         gpu.slowdown = 1
         worker.cancel()
         steps = steps_of(gpu, worker, 3) + steps_of(gpu, worker, 3)
-        assert len(steps) <= 2 * usual + 6 and np.mean(np.array(steps) <= 1.25 * 3) >= 0.95
+        assert len(steps) <= len(usual) + 6 and np.mean(np.array(steps) <= 1.25 * 3) >= 0.95
 
 
 def test_slices_fill_the_rasterisers_threads(ctx, trace):

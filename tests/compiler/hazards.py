@@ -27,8 +27,13 @@ def _accesses(plan):
     uses = [(-1, value, True) for value in plan.inputs]
     uses += [(t, o.value, o.is_written) for t, d in enumerate(plan.dispatches) for o in d.operands]
     uses += [(len(plan.dispatches), value, False) for value in plan.outputs]
+    captured = {t: d.threads * d.captured_bytes for t, d in enumerate(plan.dispatches) if d.captured_bytes}
     placed = [(time, plan.places[value], writes) for time, value, writes in uses if value.const is None]
-    rows = [(time, (p.buffer << 40) + p.offset, p.size, writes) for time, p, writes in placed if p.size]
+    rows = [
+        (time, (p.buffer << 40) + p.offset, captured.get(time, p.size) if writes else p.size, writes)
+        for time, p, writes in placed
+        if p.size
+    ]
     time, start, size, writes = np.array(rows, np.int64).reshape(-1, 4).T
     return time, start, start + size, writes.astype(bool)
 
@@ -70,9 +75,16 @@ def clobbered_tensors(plan, twin):
 
 def misplaced_tensors(plan, target):
     faults = [f"a buffer of {size} bytes" for size in plan.buffer_sizes if size > target.buffer_bytes]
+    # Feedback stores just so many bytes, from any multiple of four.
+    captured = {
+        d.operands[0].value: d.threads * d.captured_bytes for d in plan.dispatches if d.captured_bytes
+    }
+    read = {o.value for d in plan.dispatches for o in d.operands if not o.is_written} | set(plan.outputs)
     for value, place in plan.places.items():
-        alignment = 8 if value.packed and target.half else 16
-        if place.offset % alignment or place.offset + place.size > plan.buffer_sizes[place.buffer]:
+        alignment, size = 8 if value.packed and target.half else 16, place.size
+        if value in captured and value not in read:
+            alignment, size = 4, captured[value]
+        if place.offset % alignment or place.offset + size > plan.buffer_sizes[place.buffer]:
             faults.append(f"{value.shape} at {place}")
     return faults
 

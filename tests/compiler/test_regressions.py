@@ -34,6 +34,7 @@ def test_a_concatenation_that_no_shader_touches_must_still_fit_a_buffer():
         build_plan(Work.of(model._graph, [half.shape] * 2), Target(buffer_bytes=half.nbytes))
 
 
+@pytest.mark.compute
 def test_winograd_writes_a_ragged_batch_with_its_residual_into_a_concatenation(ctx):
     nodes = [
         node("Conv", ["x", "w"], ["c"], pads=[1] * 4),

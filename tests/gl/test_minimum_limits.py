@@ -10,6 +10,8 @@ from tensel._gl.storage import Storage
 from tests.support.minimum_limits import PastMinimum, enforce
 from tests.support.oracle import Const, check_operator, one_operator, run_gpu
 
+pytestmark = pytest.mark.compute
+
 
 @pytest.fixture
 def small(ctx, monkeypatch):

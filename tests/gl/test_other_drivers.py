@@ -43,6 +43,7 @@ def test_later_features_count_where_they_are_only_extensions(other):
     assert ts.image_from_texture(target).tolist() == [[255], [0]]
 
 
+@pytest.mark.compute
 def test_a_group_count_that_overflows_is_no_limit_of_one(ctx, monkeypatch):
     gl = Device.of(ctx).gl
     monkeypatch.setattr(gl, "indexed", lambda name, index: -1)

@@ -92,6 +92,7 @@ def test_a_tensor_past_the_block_limit_is_refused_with_both_sizes(ctx, trace):
         assert worker.run(np.ones((1, 32, 2, 2)))[0].all()
 
 
+@pytest.mark.compute
 def test_binds_that_repeat_the_previous_dispatchs_are_skipped(ctx, trace):
     with ts.Worker(ts.load(models.tiny_layers(20)), ctx) as worker:
         worker._target = replace(worker._target, profile=GPU)
@@ -114,12 +115,12 @@ def test_schedule_iter_queues_one_layer_at_a_time(ctx, trace):
 def test_a_cold_start_is_spread_over_steps(ctx, trace):
     with ts.Worker(ts.load(models.network()), ctx) as worker:
         worker.begin(ts.Tensor(ctx, (1, 8, 24, 24)))
-        assert not trace.created()["compute_shader"]
+        assert not trace.compiles()
         compiles = []
         while worker.busy:
             trace.calls.clear()
             worker.step(1e-3)
-            compiles.append(trace.created()["compute_shader"])
+            compiles.append(trace.compiles())
     assert max(compiles) == 1 and sum(compiles) > 3
 
 
@@ -142,8 +143,10 @@ def test_workers_on_one_model_share_weights_and_programs(ctx, trace):
             expected = first.run(x)
             trace.calls.clear()
             second.prepare()
-            assert not trace.created()["compute_shader"]
-            assert not any(name == "BufferSubData" for name, _ in trace.calls)
+            assert not trace.compiles()
+            weights = {weight.storage.name for weight in second._backend.plans.weights()}
+            assert weights and weights == {weight.storage.name for weight in first._backend.plans.weights()}
+            assert not any(name == "BufferSubData" and given[0] in weights for name, given in trace.calls)
         assert_close(second.run(x), expected, 0, 0)
 
 

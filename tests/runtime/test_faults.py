@@ -5,12 +5,11 @@ import sys
 import threading
 from collections import Counter
 
-import moderngl
 import numpy as np
 import pytest
 
 import tensel as ts
-from tensel._gl import api
+from tensel._gl import api, programs
 from tensel._gl.device import Device
 from tests.runtime import models
 from tests.runtime.models import noise, tensor
@@ -70,14 +69,14 @@ def test_a_failed_growth_does_not_break_the_plans_before_it(ctx, monkeypatch):
 
 
 def test_a_shader_that_does_not_compile(ctx, monkeypatch):
-    proto, x, compile_shader = models.network(), noise(1, 8, 24, 24), moderngl.Context.compute_shader
+    proto, x, compile_shader = models.network(), noise(1, 8, 24, 24), programs.compile_program
     compiles = iter(range(1000))
 
-    def third_is_refused(ctx, source):
-        return compile_shader(ctx, source + "not GLSL" * (next(compiles) == 2))
+    def third_is_refused(ctx, source, *others):
+        return compile_shader(ctx, source + "not GLSL" * (next(compiles) == 2), *others)
 
     with Host(ctx), ts.Worker(ts.load(proto), ctx) as worker:
-        monkeypatch.setattr(moderngl.Context, "compute_shader", third_is_refused)
+        monkeypatch.setattr(programs, "compile_program", third_is_refused)
         state, before = snapshot(ctx), live_objects(ctx)
         with pytest.raises(ts.DeviceError, match=r"could not compile.*tensel doctor"):
             worker.run(x)
@@ -179,8 +178,8 @@ def test_a_lost_gpu_is_reported(ctx, trace):
 
 
 def test_a_program_that_the_host_deleted_while_current(ctx):
-    shader = ctx.compute_shader("#version 430\nlayout(local_size_x = 1) in; void main() {}")
-    shader.run()
+    shader = ctx.program("#version 330\nvoid main() { gl_Position = vec4(0); }")
+    Device.of(ctx).gl.UseProgram(shader.glo)
     shader.release()
     with ts.Worker(ts.load(models.affine()), ctx) as worker:
         assert worker.run(np.zeros((1, 4)))[0].all()

@@ -65,7 +65,7 @@ def test_sixty_distinct_layers_warm_up_in_steps_and_never_compile_again(ctx, mon
         assert len(progress) > 2 and progress == sorted(progress) and (progress[0], progress[-1]) == (0, 1)
         trace.calls.clear()
         assert_close(worker.run(feeds), run_onnxruntime(proto, feeds))
-        assert not trace.created()["compute_shader"]
+        assert not trace.compiles()
 
 
 def test_a_macs_legacy_context_gets_one_plain_error(monkeypatch):

@@ -14,6 +14,8 @@ from tests.support.simulated_gpu import SimulatedGpu
 
 STORAGE, FETCH, UPDATE = api.SHADER_STORAGE_BARRIER, api.TEXTURE_FETCH_BARRIER, api.BUFFER_UPDATE_BARRIER
 
+pytestmark = pytest.mark.compute
+
 
 @dataclass
 class Access:

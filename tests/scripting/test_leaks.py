@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import tensel as ts
+from tensel._gl import programs
 from tests.runtime import models
 from tests.support.host import live_objects
 
@@ -27,7 +28,8 @@ def start(app):
     app.picture = ts.texture_from_image(ctx, np.zeros((2, 2, 3), np.uint8))
     ctx.simple_framebuffer((2, 2)), ctx.sampler(), ctx.depth_texture((2, 2))
     ctx.texture3d((2, 2, 2), 1), ctx.texture_array((2, 2, 2), 1), ctx.texture_cube((2, 2), 1)
-    ctx.compute_shader("#version 430\\nlayout(local_size_x = 1) in; void main() {}")
+    if ctx.version_code >= 430:
+        ctx.compute_shader("#version 430\\nlayout(local_size_x = 1) in; void main() {}")
     app.buffer = ctx.buffer(reserve=4)
 
 def update(app, dt):
@@ -46,9 +48,9 @@ def model_path(tmp_path):
 
 
 def test_100_reloads_leave_gl_objects_flat_and_compile_no_model_again(script, ctx, model_path, monkeypatch):
-    compiled, compile_shader = [], type(ctx).compute_shader
+    compiled, compile_program = [], programs.compile_program
     monkeypatch.setattr(
-        type(ctx), "compute_shader", lambda ctx, text: compiled.append(text) or compile_shader(ctx, text)
+        programs, "compile_program", lambda *given: compiled.append(given) or compile_program(*given)
     )
     script.save("")
     with ts.Worker(ts.load(model_path), ctx) as worker:  # makes what a context keeps for good
@@ -63,12 +65,13 @@ def test_100_reloads_leave_gl_objects_flat_and_compile_no_model_again(script, ct
         script.save(f"{text}\nVERSION = {number}")
         assert script.tick() == [number - is_broken]
         if number == 0:
+            assert compiled
             compiled.clear()
         if number % 10 == 9:
             counts.append(live_objects(ctx))
     assert counts == [counts[0]] * 10
     assert counts[0]["Texture"] >= before["Texture"] + 6
-    assert len(set(compiled)) == 1, "only the script's own shader"
+    assert not compiled
     host.release()
     assert live_objects(ctx) == before
 

@@ -29,7 +29,8 @@ class SimulatedGpu:
     A pixel of a conversion takes `pixel` seconds, and one of a copy a tenth of that.
     """
 
-    def __init__(self, trace, rate, lag=2, width=12, fixed=6e-6, noise=0.08, host_call=3e-6, pixel=0.0):
+    def __init__(self, trace, rate, lag=2, width=None, fixed=6e-6, noise=0.08, host_call=3e-6, pixel=0.0):
+        width = width or (12 if lag or trace.device.has_compute else 1)  # llvmpipe's vertices have one thread
         self.rate, self.lag, self.width, self.fixed, self.noise = rate, lag, width, fixed, noise
         self.host_call, self.pixel = host_call, pixel
         self.slowdown = 1.0

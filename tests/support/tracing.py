@@ -142,6 +142,9 @@ class Trace:
     def created(self):
         return Counter(name for name, _ in self.calls if name in _CREATES_AND_ALLOCATES)
 
+    def compiles(self):
+        return sum(name in ("compute_shader", "program") for name, _ in self.calls)
+
     def allocations(self):
         return sum(name in ("orphan", "BufferData") for name, _ in self.calls)
 

@@ -17,7 +17,7 @@ def glfw_window(size, samples):
     import glfw
 
     glfw.init()
-    glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 4)
+    glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 3)
     glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
     glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
     glfw.window_hint(glfw.SAMPLES, samples)
@@ -78,7 +78,7 @@ def check(ctx, size):
 
 if __name__ == "__main__":
     resize = {"glfw": glfw_window, "pygame": pygame_window}[sys.argv[1]]((161, 47), int(sys.argv[2]))
-    context = moderngl.create_context(require=430)
+    context = moderngl.create_context(require=330)
     check(context, (161, 47))
     for new_size in ((203, 90), (150, 40)):
         resize(new_size)

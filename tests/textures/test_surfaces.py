@@ -105,8 +105,9 @@ def test_framebuffers_of_every_kind_are_targets_and_sources(ctx, dtype, code, ch
 def test_samples_are_averaged(ctx):
     framebuffer, gl = ctx.simple_framebuffer((4, 4), samples=4, dtype="f4"), RawGL(ctx)
     program = ctx.program(
-        glsl.assemble("textures/cover.vert"),
-        "#version 430\nout vec4 color; void main() { color = vec4(gl_SampleID); }",
+        glsl.assemble("textures/cover.vert", version=330),
+        "#version 330\n#extension GL_ARB_sample_shading : require\n"
+        "out vec4 color; void main() { color = vec4(gl_SampleID); }",
     )
     framebuffer.use()
     ctx.vertex_array(program, []).render(vertices=3)

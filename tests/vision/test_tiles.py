@@ -211,8 +211,7 @@ def test_after_prepare_tiles_make_nothing_and_leave_the_hosts_state(ctx, monkeyp
         state = snapshot(ctx)
         trace.calls.clear()
         next_result(task, picture)
-        assert not (set(trace.created()) - {"FenceSync"} or trace.allocations())
-        assert not trace.waits() or not trace.device.has_compute  # there, llvmpipe's barrier is a wait
+        assert not (set(trace.created()) - {"FenceSync"} or trace.allocations() or trace.waits())
         assert snapshot(ctx) == state
 
 
