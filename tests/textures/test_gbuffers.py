@@ -70,6 +70,18 @@ def test_the_swizzle_counts_from_the_channel(ctx, swizzle, channel, expected):
 
 
 @layouts
+def test_without_a_channel_a_picture_is_the_first_channels_of_many(ctx, layout):
+    picture, items = noise(6, 5, 3), np.full((1, 5, 6, 9), -1, np.float32)
+    tensor, transform = tensor_of(ctx, items, layout), ts.TextureTransform(layout=layout)
+    ts.to_tensor(upload(ctx, picture), tensor, transform)
+    items[0, ..., :3] = picture
+    assert_allclose(items_of(tensor, layout), items, atol=1e-6)
+    target = upload(ctx, noise(6, 5, 4, seed=1))
+    ts.to_texture(tensor, target, transform)
+    assert_allclose(read(target), items[0, ..., :4], atol=1e-6)
+
+
+@layouts
 def test_the_layers_of_an_array_texture_are_a_batch(ctx, layout):
     layers, items = (np.stack([noise(6, 5, c, seed=c + n) for n in range(k)]) for c, k in ((2, 3), (5, 5)))
     texture, transform = array_texture(ctx, layers), ts.TextureTransform(layout=layout)
