@@ -8,7 +8,7 @@ import tensel as ts
 from tensel._compiler.lower import Work
 from tensel._compiler.plan import build_plan
 from tensel._kernels.dispatch import Target
-from tests.compiler.harness import compare
+from tests.compiler.harness import compare, own_target
 from tests.support.oracle import make_model, noise
 
 
@@ -62,3 +62,8 @@ def test_parts_that_repeat_nest_and_belong_to_two_concatenations(ctx):
         node("Concat", ["z", "y"], ["swapped"], axis=1),
     ]
     check(ctx, nodes, {"x": (1, 4, 1, 3)}, outputs=["y", "swapped", "inner", "x", "y"])
+
+
+def test_a_convolution_may_end_as_a_scalar(ctx):
+    nodes = [node("Conv", ["x", "w"], ["c"]), node("Squeeze", ["c"], ["y"])]
+    check(ctx, nodes, {"x": (1, 4, 1, 1)}, {"w": (1, 4, 1, 1)}, targets=[own_target(ctx)])

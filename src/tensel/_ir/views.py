@@ -127,7 +127,10 @@ def single_view(views: Sequence[View], size: int) -> View | None:
 def picked_channels(views: Sequence[View], source: Value, result: Value) -> np.ndarray | None:
     """The channel of `source` that each of `result` is, if a copy between two pictures does nothing else."""
     pixels = math.prod(source.shape[2:])
-    if (source.rank, source.shape[0], source.shape[2:]) != (result.rank, result.shape[0], result.shape[2:]):
+    if (
+        source.rank != result.rank
+        or source.shape[:1] + source.shape[2:] != result.shape[:1] + result.shape[2:]
+    ):
         return None
     planes = np.arange(source.size // pixels)
     for view in (view.collapsed() for view in views):
