@@ -67,3 +67,11 @@ def test_parts_that_repeat_nest_and_belong_to_two_concatenations(ctx):
 def test_a_convolution_may_end_as_a_scalar(ctx):
     nodes = [node("Conv", ["x", "w"], ["c"]), node("Squeeze", ["c"], ["y"])]
     check(ctx, nodes, {"x": (1, 4, 1, 1)}, {"w": (1, 4, 1, 1)}, targets=[own_target(ctx)])
+
+
+@pytest.mark.parametrize(("shape", "channels"), [((1, 4, 16, 16), 4), ((1, 32, 1, 2), 24)])
+def test_heads_stay_apart_where_their_results_or_weights_would_not_fit_one_buffer(ctx, shape, channels):
+    nodes = [node("Conv", ["x", "w"], ["a"]), node("Conv", ["x", "v"], ["b"])]
+    nodes += [node("GlobalMaxPool", ["a"], ["y"]), node("GlobalMaxPool", ["b"], ["z"])]
+    weights = dict.fromkeys("wv", (channels, shape[1], 1, 1))
+    check(ctx, nodes, {"x": shape}, weights, ["y", "z"], [own_target(ctx, buffer_bytes=4096)])

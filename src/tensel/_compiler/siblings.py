@@ -67,7 +67,7 @@ def join_heads(trace: Trace, target: Target) -> Trace:
                 families[step.inputs[0]].append(step)
     replaced: dict[Step, list[Step]] = {}
     for x, heads in families.items():
-        if len(heads) > 1 and agreed(target, "heads", *heads):
+        if len(heads) > 1 and _fit_one_buffer(heads, target) and agreed(target, "heads", *heads):
             filters, biases = ([in_fours(np.asarray(head.inputs[i].const)) for head in heads] for i in (1, 2))
             w, bias = (
                 np.concatenate(filters).reshape(-1, x.shape[1], 1, 1),
@@ -81,3 +81,10 @@ def join_heads(trace: Trace, target: Target) -> Trace:
             ]
             replaced |= {head: [] for head in heads} | {heads[0]: [joined, *parts]}
     return replace(trace, steps=[new for step in trace.steps for new in replaced.get(step, [step])])
+
+
+def _fit_one_buffer(heads: list[Step], target: Target) -> bool:
+    results = sum(target.nbytes(head.output) for head in heads)
+    weights = sum(64 * head.inputs[0].stored_shape[1] * head.output.stored_shape[1] for head in heads)
+    # A kernel's last block repeats slices, which can nearly double its weights.
+    return max(results, 2 * weights) <= target.buffer_bytes
