@@ -75,3 +75,12 @@ def test_heads_stay_apart_where_their_results_or_weights_would_not_fit_one_buffe
     nodes += [node("GlobalMaxPool", ["a"], ["y"]), node("GlobalMaxPool", ["b"], ["z"])]
     weights = dict.fromkeys("wv", (channels, shape[1], 1, 1))
     check(ctx, nodes, {"x": shape}, weights, ["y", "z"], [own_target(ctx, buffer_bytes=4096)])
+
+
+def test_the_widest_tiles_of_a_matrix_product_fit_the_shared_memory_that_opengl_promises(ctx):
+    def widest(key, names):
+        shared = [name for name in names if name.endswith("shared")]
+        return max(shared, key=lambda name: int(name.split()[3]), default=names[0])
+
+    nodes = [node("MatMul", ["x", "w"], ["y"])]
+    check(ctx, nodes, {"x": (8, 8)}, {"w": (8, 256)}, targets=[Target(choose=widest)])

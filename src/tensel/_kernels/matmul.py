@@ -20,6 +20,7 @@ from tensel._kernels.weights import arranged
 _ROWS = (1, 2, 3, 4, 6, 8)
 _SIDE = 8  # a group that shares tiles is this many threads each way
 _MOST_STAGED_SUMS = 8
+_MOST_STAGED_FOURS = 2048  # the 32 KiB of shared memory that OpenGL guarantees
 
 
 class _Matrices(NamedTuple):
@@ -93,7 +94,8 @@ def matmul(k: Emitter, primitive: MatMul, step: Step) -> None:
                 "shared": not k.target.feedback
                 and rows >= _SIDE * height
                 and fours >= _SIDE * width
-                and height * width <= _MOST_STAGED_SUMS,
+                and height * width <= _MOST_STAGED_SUMS
+                and _SIDE * _SIDE * (height + 4 * width) <= _MOST_STAGED_FOURS,
             }
             for supply in (kind for kind, fits in kinds.items() if fits and height * width <= most_sums):
                 block = Block(1, height, width, supply)
