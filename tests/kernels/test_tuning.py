@@ -5,9 +5,11 @@ import onnx
 import pytest
 
 import tensel as ts
+import tensel.functional as F
 from tensel._gl.device import Device
 from tensel._runtime import tuning, tuning_cache
 from tensel._tools import bench_report as report
+from tests.compiler.harness import own_target
 from tests.support.oracle import Const, assert_close, noise, one_operator, run_onnxruntime
 
 
@@ -105,3 +107,15 @@ def test_commands(cli, restart, tmp_path, monkeypatch):
 def test_plan_facts_count_the_models_arithmetic(ctx):
     with ts.Worker(ts.load(small_case()[0]), ctx) as worker:
         assert report.plan_facts(worker, [(1, 1, 9, 19)]).flops == 2 * (8 * 8 * 18) * 4
+
+
+def test_layers_of_one_shape_may_have_different_variants(ctx, monkeypatch):
+    monkeypatch.setattr(tuning.Tuner, "_time", lambda self, loaded: [1.0] * len(loaded.plan.dispatches))
+    monkeypatch.setattr(tuning.LoadedPlan, "loaded_share", 1)  # so that nothing is compiled
+    rng, graph = np.random.default_rng(0), ts.FunctionalGraph()
+    weights, x = noise(rng, 8, 8, 1, 1), graph.add_input("float32", (1, 8, 16, 2))
+    # The first can take all pixels for one row. The second must know its row.
+    model = graph.compile(F.conv2d(F.relu(F.conv2d(x, weights)), weights) * noise(rng, 16, 1))
+    tuner = tuning.Tuner(Device.of(ctx), model._graph, own_target(ctx), [x.shape])
+    assert list(tuner.rounds())[-1] == 1
+    assert any(key.startswith("conv") for key in tuner.winners())

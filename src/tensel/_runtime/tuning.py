@@ -40,7 +40,8 @@ class Tuner:
             # Going round again reaches the choices that exist only under one of these.
             self._chosen[key] = candidates[self._rounds_in[key] % len(candidates)]
             self._rounds_in[key] += 1
-        return self._chosen[key]
+        # Layers of one shape differ in what is fused into them, so a variant may not fit them all.
+        return self._chosen[key] if self._chosen[key] in names else names[0]
 
     def rounds(self) -> Iterator[float]:
         """Yields its progress, from 0 to 1."""
