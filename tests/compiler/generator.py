@@ -346,6 +346,121 @@ def gather(g):
     return g.add("Gather", x, g.operand(indices.reshape(sizes)), axis=axis)
 
 
+def _layer(g, x, outputs=None, size=1, groups=1, stride=1):
+    """A convolution with constant weights, as the fusions want it."""
+    depth, outputs = g.values[x].shape[1] // groups, outputs or g.one_of(*CHANNELS)
+    weights = g.noise(outputs, depth, size, size) / np.float32(math.sqrt(depth) * size)
+    inputs = x, g.constant(weights), g.constant(g.noise(outputs))
+    return g.add("Conv", *inputs, group=groups, strides=[stride] * 2, pads=[size // 2] * 4)
+
+
+def _finished(g, x):
+    """Often with elementwise work after it."""
+    kind = g.one_of(None, None, "Relu", "Sigmoid", "arithmetic")
+    return x if kind is None else arithmetic(g, x) if kind == "arithmetic" else g.add(kind, x)
+
+
+def separable(g):
+    x, (_, channels, _, _) = g.picture()
+    x = _layer(g, x, channels, g.one_of(3, 3, 5), channels, g.one_of(1, 1, 2))
+    _finished(g, _layer(g, _finished(g, x)))
+
+
+def squeeze_and_excite(g):
+    x, (_, channels, _, _) = g.picture()
+    hidden = _finished(g, _layer(g, g.add("GlobalAveragePool", x)))
+    scaled = g.add("Mul", x, _finished(g, _layer(g, hidden, channels)))
+    return _layer(g, scaled) if g.chance(0.6) else scaled
+
+
+def picked_channels(g):
+    x = _finished(g, _layer(g, g.picture()[0]))
+    start, step = g.one_of((1, 1), (0, 2), (1, 2), (-1, -1))
+    _layer(g, g.add("Slice", x, *(g.constant([number]) for number in (start, 99 * step, 1, step))))
+
+
+def shuffled_layer(g):
+    x, (_, channels, _, _) = g.picture()
+    _finished(g, _layer(g, x, g.one_of(4, 6, 12), groups=1 if channels % 2 else g.one_of(1, 2)))
+    shuffle(g)
+
+
+def padded_residual(g):
+    x, (_, channels, _, _) = g.picture()
+    more = g.one_of(1, 2, 4, 7)
+    layer = _layer(g, x, channels + more, g.one_of(1, 3))
+    _finished(g, g.add("Add", layer, g.add("Pad", x, g.constant([0, 0, 0, 0, 0, more, 0, 0]))))
+
+
+def heads(g):
+    x, _ = g.picture()
+    for _ in range(g.one_of(2, 3)):
+        _layer(g, _layer(g, x), size=3)
+
+
+def joined_layers(g):
+    x, _ = g.picture()
+    parts = [_layer(g, x, g.one_of(4, 4, 8, 3), g.one_of(1, 3)) for _ in range(2)]
+    joined = g.add("Concat", *parts, axis=1)
+    return arithmetic(g, joined) if g.chance(0.5) else activation(g)
+
+
+def detection_outputs(g):
+    x, (n, _, _, _) = g.picture()
+    channels, is_last = g.one_of(*CHANNELS), g.chance(0.5)
+    levels = []
+    for stride in (1, 2):
+        level = _layer(g, x, channels, stride=stride)
+        level = g.add("Transpose", level, perm=[0, 2, 3, 1]) if is_last else level
+        levels.append(
+            g.add("Reshape", level, g.constant([n, -1, channels] if is_last else [n, channels, -1]))
+        )
+    _finished(g, g.add("Concat", *levels, axis=1 if is_last else 2))
+
+
+def selections(g):
+    x, shape = g.pick(kinds="fi")
+    axis, step = g.axis(shape), g.one_of(2, 3)
+    starts = g.random.sample(range(step), step)
+    parts = [g.add("Slice", x, *(g.constant([n]) for n in (start, 9999, axis, step))) for start in starts]
+    g.add("Concat", *parts, axis=g.axis(shape))
+
+
+def _transposed(g, x):
+    rank = g.values[x].ndim
+    return g.add("Transpose", x, perm=g.random.sample(range(rank), rank))
+
+
+def transposed_softmax(g):
+    x, shape = g.pick(lambda array: array.ndim > 1 and np.abs(array).max() < 10)
+    _transposed(g, g.add("Softmax", _transposed(g, x), axis=g.random.randrange(len(shape))))
+
+
+def attention(g):
+    x, shape = g.pick(lambda array: array.ndim > 2 and np.abs(array).max() < 4)
+    split = g.add("Reshape", x, g.constant([shape[0], g.one_of(1, 2), -1, shape[-1]]))
+    order = g.one_of([0, 1, 3, 2], [0, 2, 1, 3], [0, 3, 1, 2])
+    left = g.add("Transpose", split, perm=order)
+    right = g.add("Transpose", split, perm=[*order[:2], order[3], order[2]])
+    weights = g.add("Softmax", _finished(g, g.add("MatMul", left, right)))
+    _transposed(g, g.add("MatMul", weights, left))
+
+
+def layer_norm(g):
+    x, shape = g.pick(lambda array: array.ndim > 0)
+    if g.chance(0.6):
+        axis = g.one_of(len(shape) - 1, g.axis(shape))
+        scale = g.operand(g.noise(*shape[axis:]))
+        return _finished(g, g.add("LayerNormalization", x, scale, axis=axis, epsilon=0.25))
+    centred = g.add("Sub", x, g.add("ReduceMean", x, g.constant([-1])))
+    variance = g.add("ReduceMean", g.add("Mul", centred, centred), g.constant([-1]))
+    return g.add("Div", centred, g.add("Sqrt", g.add("Add", variance, g.constant(0.25, np.float32))))
+
+
+def squeeze(g):
+    g.add("Squeeze", g.pick(lambda array: 1 in array.shape)[0])
+
+
 DRAWS = {
     convolution: 9,
     fused_layer: 5,
@@ -369,4 +484,17 @@ DRAWS = {
     matmul: 3,
     cast: 3,
     gather: 3,
+    separable: 4,
+    squeeze_and_excite: 3,
+    picked_channels: 2,
+    shuffled_layer: 2,
+    padded_residual: 2,
+    heads: 2,
+    joined_layers: 3,
+    detection_outputs: 2,
+    selections: 2,
+    transposed_softmax: 2,
+    attention: 3,
+    layer_norm: 3,
+    squeeze: 1,
 }
