@@ -28,6 +28,11 @@ def own_target(ctx, **changes):
     return replace(target_for(Device.of(ctx)), **changes)
 
 
+def always(target, answer="fused", kind=""):
+    """The target, with this answer to each choice of a fusion of this kind."""
+    return replace(target, choose=lambda key, names: answer if key.startswith(f"fuse {kind}") else names[0])
+
+
 def broadcasting(ctx):
     """The kernels of Mesa 26's llvmpipe, which older ones run too."""
     device = Device.of(ctx)

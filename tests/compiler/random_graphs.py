@@ -15,7 +15,7 @@ import onnx
 import tensel as ts
 from tensel._gl.programs import Programs
 from tests.compiler.generator import RandomGraph
-from tests.compiler.harness import GPU, HALF, NVIDIA, compare, own_target
+from tests.compiler.harness import GPU, HALF, NVIDIA, always, compare, own_target
 
 MOST_KEPT_PROGRAMS = 1500
 
@@ -25,7 +25,7 @@ def check_seed(ctx, seed):
     graph = RandomGraph(seed)
     own = own_target(ctx)
     tuned = replace(own, choose=lambda key, variants: random.Random(key).choice(variants[:6]))
-    target = (own, GPU, own, HALF, tuned, GPU, NVIDIA, replace(own, half=True))[seed % 8]
+    target = (own, GPU, always(own), HALF, tuned, always(GPU), NVIDIA, replace(own, half=True))[seed % 8]
     target = replace(target, half=target.half and not graph.has_jumps)
     compare(ctx, graph.model, graph.feeds, [target, replace(target, optimise=False)])
 

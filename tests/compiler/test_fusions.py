@@ -14,7 +14,7 @@ from tensel._compiler.plan import build_plan
 from tensel._ir.value import Value
 from tensel._ir.views import View, picked_channels
 from tensel._kernels.dispatch import Target
-from tests.compiler.harness import GPU, HALF, NVIDIA, broadcasting, compare, own_target
+from tests.compiler.harness import GPU, HALF, NVIDIA, always, broadcasting, compare, own_target
 from tests.support.oracle import Const, check_operator, noise, one_operator
 
 RNG = np.random.default_rng(0)
@@ -132,11 +132,6 @@ def compiled(network, shape):
 
 def dispatches(model, target):
     return len(build_plan(Work.of(model._graph, [port.shape for port in model.inputs]), target).dispatches)
-
-
-def always(target, answer="fused", kind=""):
-    """The target, with this answer to each choice of a fusion of this kind."""
-    return replace(target, choose=lambda key, names: answer if key.startswith(f"fuse {kind}") else names[0])
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ def into_tensor(transform: TextureTransform, count: int, source: Surface) -> Rou
     if len(named) > available and max(named.values()) >= available:
         raise InputError(
             f"The tensor has {count} channels and the {source.format.name} texture {available}. Use a tensor "
-            "with fewer, a swizzle such as 'rrr' to repeat a channel, or `channel=0` to fill only the first."
+            "with fewer, a swizzle such as 'rrr' to repeat a channel, or `channel=0` with a swizzle of only "
+            "those that the texture has."
         )
     pad_color: Any = transform.pad_color
     routes = [
