@@ -35,7 +35,8 @@ class Trace:
     """
 
     def __init__(self, ctx, monkeypatch):
-        self.calls, self.fakes = [], {}
+        self.calls, self.fakes, self._is_listening = [], {}, False
+        monkeypatch.setattr(self, "_is_listening", True)
         self._buffers, self._unit, self._textures, self._views = {}, 0, {}, {}
         self._words, self._dispatches = (), {}
         self.device, self.patch = Device.of(ctx), monkeypatch
@@ -56,6 +57,8 @@ class Trace:
 
     def _heard(self, name, function):
         def call(*arguments, **keywords):
+            if not self._is_listening:  # the context's services keep the functions that they were made with
+                return function(*arguments, **keywords)
             noted = arguments
             if name == "bind_to_storage_buffer":
                 self._buffers[arguments[1]] = arguments[0].glo
