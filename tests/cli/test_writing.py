@@ -35,8 +35,11 @@ def inputs(tmp_path):
     [
         "run net photo.png -o old.png",
         "run net photo.png -o old.npz",
-        "run net clip.mkv -o old.npz",
-        *(f"run net clip.mkv -o old.{suffix}" for suffix in ("mp4", "mkv", "avi")),
+        "run net clip.mkv -o old.mp4",
+        *(
+            pytest.param(f"run net clip.mkv -o old.{kind}", marks=pytest.mark.slow)
+            for kind in ("npz", "mkv", "avi")
+        ),
         "convert net old.tensel",
         "inspect net --html old.html",
         "demo --headless --frames 1 --size 32x16 -o old.png",

@@ -20,7 +20,10 @@ def random_model(seed):
     return ts.load(graph.model), [array.shape for array in graph.feeds.values()]
 
 
-@pytest.mark.parametrize("entry", model_entries())
+QUICK = ["yolox_nano.onnx", "fastestdet.onnx", "selfie_segmentation.tflite", "vww_96_int8.tflite"]
+
+
+@pytest.mark.parametrize("entry", model_entries(quick=QUICK))
 def test_real_models_have_no_hazard(entry):
     model = ts.load(shared_file(f"models/{entry['file']}"))
     assert not faults_of(model, [tuple(shape) for shape in entry["test_shapes"].values()], SOFTWARE)

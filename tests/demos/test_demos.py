@@ -218,7 +218,7 @@ def test_post_effect_headless(tmp_path):
     assert min(drawn[30:, :238].std(), drawn[30:, 242:].std()) > 30
 
 
-@pytest.mark.parametrize("source", ["generated", "clip"])
+@pytest.mark.parametrize("source", ["generated", pytest.param("clip", marks=pytest.mark.slow)])
 def test_play_edges_matches_opencv(in_window, tmp_path, request, source):
     if source == "generated":
         source = tmp_path / "disc.png"

@@ -16,6 +16,7 @@ from tests.demos import looks
 from tests.support.samples import shared_file, task_model
 
 
+@pytest.mark.slow
 def test_the_blur_app_has_at_most_25_lines_and_blurs_the_room(in_window, tmp_path, clip, models):
     code = looks.snippet("tutorial-webcam.md")
     assert len(code.splitlines()) <= 25

@@ -23,7 +23,7 @@ def assert_close(results, expected, tolerance):
         assert abs(result - want.astype(float)).max() <= tolerance * abs(want).max()
 
 
-@pytest.mark.parametrize("entry", model_entries())
+@pytest.mark.parametrize("entry", model_entries(slow=["style_mosaic.onnx"]))
 def test_a_real_model_gives_the_same_after_forwarding(entry):
     path = shared_file(f"models/{entry['file']}")
     source, x = ts.load(path), model_input(entry)

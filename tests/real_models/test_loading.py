@@ -11,7 +11,7 @@ def load(entry):
     return ts.load(shared_file(f"models/{entry['file']}"))
 
 
-@pytest.mark.parametrize("entry", model_entries(".onnx"))
+@pytest.mark.parametrize("entry", model_entries(".onnx", slow=["style_mosaic.onnx"]))
 def test_optimising_keeps_the_results(entry):
     model = load(entry)
     onnx.checker.check_model(model.to_onnx(), full_check=True)

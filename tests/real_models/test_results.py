@@ -6,7 +6,9 @@ from tests.support.oracle import run_onnxruntime
 from tests.support.samples import model_entries, model_input, shared_file
 
 
-@pytest.mark.parametrize("entry", [p for p in model_entries(".onnx") if "qdq" not in (p.id or "")])
+@pytest.mark.parametrize(
+    "entry", [p for p in model_entries(".onnx", slow=["style_mosaic.onnx"]) if "qdq" not in (p.id or "")]
+)
 def test_float_models_match_onnxruntime(ctx, entry):
     path = shared_file(f"models/{entry['file']}")
     tolerance = 1e-2 if entry["inputs"][0]["dtype"] == "float16" else 1e-3

@@ -117,13 +117,7 @@ def test_no_hazard_within_or_between_inferences(ctx, trace, name):
         assert len(trace.runs()) > 10 and not hazards(trace.calls, worker._target)
 
 
-def real_models():
-    for case in model_entries():
-        is_quick = case.id in (None, "yunet_n_320.onnx", "selfie_segmentation.tflite")
-        yield case if is_quick else pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
-
-
-@pytest.mark.parametrize("entry", list(real_models()))
+@pytest.mark.parametrize("entry", model_entries(quick=["yunet_n_320.onnx", "selfie_segmentation.tflite"]))
 def test_no_hazard_in_real_models(ctx, trace, entry):
     SimulatedGpu(trace, rate=1e-12, lag=0)
     with ts.Worker(ts.load(shared_file(f"models/{entry['file']}")), ctx) as worker:

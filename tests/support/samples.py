@@ -29,13 +29,22 @@ def task_model(name):
     return shared_file(f"task-models/{name}")
 
 
-def model_entries(suffix=""):
-    """pytest parameters, one for each manifest entry whose file name ends in `suffix`."""
+def model_entries(suffix="", slow=(), quick=None):
+    """pytest parameters, one for each manifest entry whose file name ends in `suffix`.
+
+    The files in `slow` are marked so or, given `quick`, all but those.
+    """
     manifest = SHARED / "models" / "manifest.json"
     if not manifest.exists():
         return [pytest.param(None, marks=pytest.mark.skip(reason="needs ../shared/models"))]
     entries = json.loads(manifest.read_text(encoding="utf-8"))
-    return [pytest.param(entry, id=entry["file"]) for entry in entries if entry["file"].endswith(suffix)]
+    if quick is not None:
+        slow = {entry["file"] for entry in entries} - set(quick)
+    return [
+        pytest.param(entry, id=entry["file"], marks=[pytest.mark.slow] * (entry["file"] in slow))
+        for entry in entries
+        if entry["file"].endswith(suffix)
+    ]
 
 
 def model_input(entry, photo=None, seed=0):

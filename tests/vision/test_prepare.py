@@ -16,6 +16,7 @@ from tests.vision import toys
 from tests.vision.loops import PATCH, TASKS, next_result
 
 SIZE = (72, 56)
+USUAL = ["3f1", "4f1", "4f2", "3f4", "srgb", "grey", "framebuffer"]
 
 
 def picture_in(ctx, kind):
@@ -77,18 +78,19 @@ def frames_compile_nothing(names, like, kinds):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the files of Mesa's shader cache")
 @pytest.mark.parametrize(
-    ("like", "kinds"),
+    ("names", "like", "kinds"),
     [
-        ("size", ["3f1", "4f1", "4f2", "3f4", "srgb", "grey", "framebuffer"]),
-        pytest.param("size", ["top first", "array", "surface"], marks=pytest.mark.slow),
+        (["detector", "segmenter", "moving filter"], "size", USUAL),
+        pytest.param(list(TASKS), "size", USUAL, marks=pytest.mark.slow),
+        pytest.param(list(TASKS), "size", ["top first", "array", "surface"], marks=pytest.mark.slow),
         *(
-            pytest.param("picture", [kind], marks=pytest.mark.slow)
+            pytest.param(list(TASKS), "picture", [kind], marks=pytest.mark.slow)
             for kind in ("multisampled", "4nu2", "3f2")
         ),
     ],
 )
-def test_frames_of_any_format_compile_nothing_on_a_cold_cache(tmp_path, like, kinds):
-    call = f"frames_compile_nothing({list(TASKS)}, {like!r}, {kinds})"
+def test_frames_of_any_format_compile_nothing_on_a_cold_cache(tmp_path, names, like, kinds):
+    call = f"frames_compile_nothing({names}, {like!r}, {kinds})"
     settings = {"MESA_SHADER_CACHE_DIR": str(tmp_path), "MESA_SHADER_CACHE_DISABLE": "false"}
     script = f"from tests.vision.test_prepare import frames_compile_nothing; {call}"
     subprocess.run(

@@ -9,6 +9,7 @@ from tests.formats.litert.builder import as_onnx, interpret, interpreter
 from tests.support.samples import model_entries, model_input, shared_file
 
 every_model = pytest.mark.parametrize("entry", model_entries(".tflite"))
+LARGE = ("ssd_mobilenet_v1_uint8.tflite", "face_detection_full_range_sparse.tflite", "deeplabv3_257.tflite")
 PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png")
 
 
@@ -29,7 +30,7 @@ def assert_finds(found, wanted, threshold=0.5):
         assert max((overlap(box, other) for other in found[0][found[1] == label]), default=0) >= 0.9
 
 
-@every_model
+@pytest.mark.parametrize("entry", model_entries(".tflite", slow=LARGE))
 def test_outputs_match(run, entry):
     data = read(entry)
     quantised = entry["inputs"][0]["dtype"] != "float32"
