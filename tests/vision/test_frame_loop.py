@@ -144,6 +144,8 @@ def test_networks_share_a_call_on_a_gpu_that_runs_behind(ctx, monkeypatch):
     device, picture = Device.of(ctx), shown(ctx, PATCH, (48, 8, 52, 12))
     monkeypatch.setattr(device, "profile", replace(device.profile, is_synchronous=False))
     monkeypatch.setitem(device._services, Allowance, Allowance(device))
+    poll = Fence.poll  # llvmpipe signals on another thread, and a late readback would end the call
+    monkeypatch.setattr(Fence, "poll", lambda fence, nanoseconds=0: poll(fence, 10**10))
     with TASKS["landmarks"](ctx).prepare(picture) as task:
         assert task.update(picture, 10_000) and len(task.result) == 2
 
