@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import stand_ins
@@ -119,6 +120,9 @@ def variant_of(source):
 def report(options):
     """Runs in the stand-in's environment. Says whether all is well."""
     maker, ctx = options.on.partition(":")[0], ts.create_context()
+    device = Device.of(ctx)
+    # A device that executes nothing may never answer a timer query.
+    device.profile = replace(device.profile, is_synchronous=True)
     compiler, rows, unplanned = Compiler(ctx, maker), [], []
     print(f"# {options.on} (stand-in): {ctx.info['GL_RENDERER']}")
     for name, source in models(options.models):
