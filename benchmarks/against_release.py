@@ -14,12 +14,13 @@ from pathlib import Path
 
 import environments
 import numpy as np
-from peers import HERE, MODELS, ROUNDS, Engine, oracle, worst_error
+from peers import HERE, MODELS, Engine, oracle, worst_error
 
 TRANSFORMERS = [
     ("dinov2_small.onnx", (1, 3, 224, 224), (-1, 1)),
     ("segformer_b0.onnx", (1, 3, 512, 512), (-1, 1)),
 ]
+ROUNDS, ROUND_SECONDS = 25, 0.06  # short turns, since a shared machine's speed changes within a second
 
 
 def measure(path: Path, x: np.ndarray, mesa: str, settings: dict[str, dict[str, str]]) -> list[dict]:
@@ -32,9 +33,9 @@ def measure(path: Path, x: np.ndarray, mesa: str, settings: dict[str, dict[str, 
             np.save(own / "x.npy", x)
             engines.append(Engine.started_twice(mesa, path, own, variables))
             rows.append({**engines[-1].facts, "error": worst_error(engines[-1].outputs, expected)})
-        for _ in range(ROUNDS + 1):
+        for _ in range(ROUNDS):
             for engine in engines:
-                engine.run_round()
+                engine.run_round(ROUND_SECONDS)
         for row, engine in zip(rows, engines, strict=True):
             row["ms"] = 1000 * statistics.median(engine.seconds[1:])
             engine.close()

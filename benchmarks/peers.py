@@ -101,8 +101,8 @@ class Engine:
         warm.facts["cold_seconds"] = cold.facts["start_seconds"]
         return warm
 
-    def run_round(self) -> None:
-        count = max(1, round(ROUND_SECONDS / self.seconds[-1])) if self.seconds else 1
+    def run_round(self, seconds: float = ROUND_SECONDS) -> None:
+        count = max(1, round(seconds / self.seconds[-1])) if self.seconds else 1
         print(count, file=self._process.stdin, flush=True)
         self.seconds += json.loads(self._process.stdout.readline())
 
