@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tensel._base.profile import Profile
@@ -72,8 +72,14 @@ class Variants:
     loads: dict[Block, Load]
     code: Code
     dispatch: Callable[[Block, int, int], None]  # given a block, its group's size and a thread's work
+    _works: dict[Block, int] = field(default_factory=dict)
 
     def work(self, profile: Profile, block: Block) -> int:
+        if block not in self._works:
+            self._works[block] = self._work(profile, block)
+        return self._works[block]
+
+    def _work(self, profile: Profile, block: Block) -> int:
         prices, load = profile.prices, self.loads[block]
         if block.supply == "broadcast":
             weights = ceil_div(load.weights, BROADCAST_LANES) * prices.read + load.weights * prices.weight
@@ -132,10 +138,12 @@ class Variants:
 
 def supplies(k: Emitter, tiles: int, can_stage: bool = False) -> Iterator[Supply]:
     """Those that can serve a layer of so many tiles."""
-    yield "own"
-    if k.profile.broadcasts_weights and tiles > 1:
+    broadcasts = k.profile.broadcasts_weights and tiles > 1
+    if not broadcasts or tiles < 3 * BROADCAST_LANES:  # from there on few lanes idle, and planning is quicker
+        yield "own"
+    if broadcasts:
         yield "broadcast"
-    if not k.target.feedback and tiles >= SHARING_GROUP // 2:
+    elif not k.target.feedback and tiles >= SHARING_GROUP // 2:
         if k.profile.groups_share_weights:
             yield "uniform"
         if can_stage:
