@@ -84,3 +84,16 @@ def test_the_widest_tiles_of_a_matrix_product_fit_the_shared_memory_that_opengl_
 
     nodes = [node("MatMul", ["x", "w"], ["y"])]
     check(ctx, nodes, {"x": (8, 8)}, {"w": (8, 256)}, targets=[Target(choose=widest)])
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 6, 3), (1, 1, 8, 3), (2, 3, 5, 3), (1, 4, 4, 2)])
+def test_pixels_with_their_channels_last_reach_a_convolution(ctx, shape):
+    nodes = [node("Transpose", ["x"], ["t"], perm=[0, 3, 1, 2]), node("Conv", ["t", "w"], ["y"])]
+    check(ctx, nodes, {"x": shape}, {"w": (5, shape[3], 1, 2)})
+
+
+@pytest.mark.parametrize(("channels", "mode"), [(7, "linear"), (30, "cubic"), (16, "nearest")])
+def test_a_resize_of_many_slices_adds_the_residual_of_each(ctx, channels, mode):
+    nodes = [node("Resize", ["x", "", "scales"], ["r"], mode=mode), node("Add", ["r", "skip"], ["y"])]
+    feeds = {"x": (2, channels, 3, 4), "skip": (2, channels, 6, 8)}
+    check(ctx, nodes, feeds, {"scales": np.array([1, 1, 2, 2], np.float32)})

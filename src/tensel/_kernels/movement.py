@@ -38,7 +38,7 @@ def _offset_if_part(k: Emitter, primitive: Copy, x: Value, y: Value) -> int | No
     return start * (2 if k.target.half else 4) if whole_slices or to_the_end else None
 
 
-def _repack(k: Emitter, x: Value, y: Value, picture: Value) -> None:
+def _repack(k: Emitter, x: Value, y: Value, picture: Value, interleaved: bool) -> None:
     batch, slices, height, width = picture.stored_shape
     quads = height * width // 4
     k.dispatch(
@@ -47,10 +47,19 @@ def _repack(k: Emitter, x: Value, y: Value, picture: Value) -> None:
         reads={"x": Fours(x)},
         writes={"y": Fours(y)},
         parameters={"quads": Divisor(quads), "slices": Divisor(slices), "channels": picture.shape[1]},
-        defines={"PACKS": y.packed},
+        defines={"PACKS": y.packed, "INTERLEAVED": interleaved},
         work=300,
         stores=4,
     )
+
+
+def _packs_rgb_pixels(primitive: Copy, y: Value) -> bool:
+    """Whether this is the transpose of three channels from NHWC, with which most mobile networks begin."""
+    if not y.packed or y.shape[1] != 3:
+        return False
+    _, _, height, width = y.shape
+    from_nhwc = View(y.shape, (3 * height * width, 1, 3 * width, 3))
+    return [view.collapsed() for view in primitive.views] == [from_nhwc.collapsed()]
 
 
 def _in_whole_fours(primitive: Copy, x: Value, y: Value) -> View | None:
@@ -69,8 +78,9 @@ def copy(k: Emitter, primitive: Copy, step: Step) -> None:
         return
     picture = x if x.packed else y
     can_repack = x.packed != y.packed and (y.packed or not k.target.feedback)
-    if not primitive.views and can_repack and math.prod(picture.shape[2:]) % 4 == 0:
-        _repack(k, x, y, picture)
+    interleaved = _packs_rgb_pixels(primitive, y)
+    if (interleaved or not primitive.views) and can_repack and math.prod(picture.shape[2:]) % 4 == 0:
+        _repack(k, x, y, picture, interleaved)
         return
     parameters: dict[str, Parameter] = {"last": y.size - 1}
     fours = _in_whole_fours(primitive, x, y)

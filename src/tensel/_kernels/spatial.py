@@ -8,6 +8,8 @@ from tensel._kernels.dispatch import Emitter, Fours, kernel
 from tensel._kernels.epilogues import epilogue
 from tensel._kernels.parameters import divisors, loop_bound
 
+_RESAMPLED_SLICES = 4  # by one thread, at most
+
 
 @kernel(Pool)
 def pool(k: Emitter, primitive: Pool, step: Step) -> None:
@@ -71,17 +73,23 @@ def pool_indices(k: Emitter, primitive: PoolIndices, step: Step) -> None:
 def resample(k: Emitter, primitive: Resample, step: Step) -> None:
     (x, rows, columns), y = step.inputs, step.output
     down, across = rows.shape[1], columns.shape[1]
+    batch, slices, height, width = y.stored_shape
+    shares_taps = not (k.profile.spreads_pixels or k.target.feedback)
+    bundle = math.gcd(slices, _RESAMPLED_SLICES) if shares_taps else 1
+    grid = (batch, slices // bundle, height, width)
+    code = epilogue(step)
     k.dispatch(
         "resample",
-        math.prod(y.stored_shape),
+        math.prod(grid),
         reads={"x": x, "rows": Fours(rows), "columns": Fours(columns)},
-        parameters={"size": divisors(y.stored_shape), "extent": x.shape[2:], "pairs": (down, across)},
+        parameters={"size": divisors(grid), "extent": x.shape[2:], "pairs": (down, across)},
         defines={
             "PICKS": primitive.picks,
+            "SLICES": bundle,
             "ROW_PAIRS": loop_bound(down, "p_pairs(0)"),
             "COLUMN_PAIRS": loop_bound(across, "p_pairs(1)"),
         },
-        code=epilogue(step),
-        work=0 if primitive.picks else 80 * down * across,
-        loop_trips=down * (across + 2),
+        code=code,
+        work=(0 if primitive.picks else 80 * down * across * bundle) + (bundle - 1) * (code.work + 32),
+        loop_trips=down * (across * (bundle + 2) + 2) + 2 * bundle,
     )
