@@ -126,7 +126,7 @@ NEW_SOFTWARE = replace(
     most_slices=16,
     most_window_taps=25,
     most_winograd_tiles=128,
-    prices=Prices(read=27, weight=2, store=70, step=40, thread=120, lanes=8, dispatch=800_000, compiling=300),
+    prices=Prices(read=27, weight=2, store=70, step=40, thread=120, lanes=8, dispatch=450_000, compiling=300),
 )
 
 
