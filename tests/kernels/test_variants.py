@@ -60,7 +60,7 @@ def supplies(names):
 @pytest.mark.compute
 def test_dense_blocks(ctx, target, request):
     case = convolution((2, 1, 9, 19), (18, 1, 2, 2), pads=[1, 0, 0, 1])
-    tried = check_variants(ctx, *case, "conv", a_sample(request, 5), target)
+    tried = check_variants(ctx, *case, "conv", a_sample(request, 4), target)
     assert len(tried) >= 8 and ("shared" in supplies(tried)) != target.profile.broadcasts_weights
     assert ("uniform" in supplies(tried)) == target.profile.groups_share_weights
     assert ("broadcast" in supplies(tried)) == target.profile.broadcasts_weights

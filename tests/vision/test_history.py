@@ -30,6 +30,7 @@ def with_pixel(ctx, value, at=(50, 50)):
 
 @every_task
 @pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+@pytest.mark.filterwarnings("ignore:The picture is RGB32F")
 def test_a_pixel_that_is_not_finite_is_read_as_black(ctx, make, value):
     block = np.s_[48:56, 48:56]  # whole pixels of every toy's input
     with make(ctx) as task:
