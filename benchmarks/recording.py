@@ -4,6 +4,7 @@ python benchmarks/recording.py [--size 1280 720] [--frames 150] [--long-frames 5
 """
 
 import argparse
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -19,23 +20,24 @@ SLOW_ENCODER_SECONDS = 0.1
 LONG_RUN_FPS = 120
 
 
-def drawn_frames(ctx, target, count, fps):
-    """Slides a bar over a backdrop, at that rate. The draws are over at each yield, and so are not timed."""
+def drawn_frames(ctx, target, count, fps, waits=True):
+    """Slides a bar over a backdrop, at that rate. With `waits`, the draws are over at each yield."""
     noise = np.random.default_rng(0).integers(0, 256, (18, 32, 3), np.uint8)
     backdrop, overlay = ts.texture_from_image(ctx, noise), ts.vision.Overlay(ctx, target)
     for number in range(count):
         due = time.perf_counter() + 1 / fps
         overlay.picture(backdrop)
         target.clear(1, 1, 1, viewport=(7 * number % target.width, 0, 40, target.height))
-        ctx.finish()
+        if waits:
+            ctx.finish()
         yield number
         time.sleep(max(due - time.perf_counter(), 0))
 
 
-def report_cost(name, ctx, target, count, call):
+def report_cost(name, ctx, target, count, waits, call):
     """Unlike `timing.timed`, it does not wait for the GPU: that the caller need not is the point."""
     times = []
-    for _ in drawn_frames(ctx, target, count + 5, FPS):
+    for _ in drawn_frames(ctx, target, count + 5, FPS, waits):
         started = time.perf_counter(), time.thread_time()
         call()
         times.append(np.subtract((time.perf_counter(), time.thread_time()), started))
@@ -78,9 +80,9 @@ def main():
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "out.mp4")
-        for name, target in targets.items():
-            print(name)
-            run = ctx, target, options.frames
+        for (name, target), waits in itertools.product(targets.items(), (False, True)):
+            print(f"{name}, {'once its draws are over' if waits else 'straight after its draws'}")
+            run = ctx, target, options.frames, waits
             with ts.Recorder(ctx, path, FPS) as recorder:
                 report_cost("Recorder.write", *run, lambda r=recorder, t=target: r.write(t))
             print(f"  ({recorder.dropped} dropped)")
